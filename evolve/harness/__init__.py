@@ -1,0 +1,18 @@
+"""A harness: any folder with a `harness.toml`."""
+
+from evolve.harness.difference import changed_files, unified_diff
+from evolve.harness.folder import load_harness, read_folder
+from evolve.harness.manifest import MANIFEST, Knob, Manifest, Target
+from evolve.harness.version import Harness
+
+__all__ = [
+    "MANIFEST",
+    "Harness",
+    "Knob",
+    "Manifest",
+    "Target",
+    "changed_files",
+    "load_harness",
+    "read_folder",
+    "unified_diff",
+]

@@ -1,0 +1,66 @@
+"""`harness.toml`: how to start a harness, what may be edited, and what is protected."""
+
+from collections.abc import Iterable
+from fnmatch import fnmatchcase
+from typing import NamedTuple, Self
+
+from pydantic import Field, model_validator
+
+from evolve.tomlfile import Section
+
+MANIFEST = "harness.toml"
+
+
+class Target(NamedTuple):
+    """A file, or one symbol in it, written `file` or `file:symbol`."""
+
+    file: str
+    symbol: str | None
+
+    @classmethod
+    def parse(cls, text: str) -> "Target":
+        file, _, symbol = text.partition(":")
+        return cls(file.removeprefix("./"), symbol or None)
+
+    def covers(self, path: str) -> bool:
+        """Whether `path` is the named file, lies in the named folder, or matches the pattern."""
+        return (
+            path == self.file or path.startswith(self.file.rstrip("/") + "/") or fnmatchcase(path, self.file)
+        )
+
+    def files_in(self, paths: Iterable[str]) -> list[str]:
+        return [path for path in paths if self.covers(path)]
+
+
+class Knob(Section):
+    target: str
+    low: int | float
+    high: int | float
+    log: bool = False
+
+    @model_validator(mode="after")
+    def _has_a_range(self) -> Self:
+        if self.low >= self.high:
+            raise ValueError("`low` must be less than `high`")
+        if self.log and self.low <= 0:
+            raise ValueError("`log = true` needs a `low` above 0")
+        if Target.parse(self.target).symbol is None:
+            raise ValueError("`target` must be written `file:name`")
+        return self
+
+
+class Safety(Section):
+    protected: list[str] = Field(default_factory=list)
+
+
+class Manifest(Section):
+    name: str = Field(min_length=1)
+    command: list[str] = Field(min_length=1)
+    requirements: str | None = None
+    include: list[str] = Field(default_factory=list)
+    """Patterns as in `.gitignore`. When given, only the files that match belong to the harness."""
+    exclude: list[str] = Field(default_factory=list)
+    env: dict[str, str] = Field(default_factory=dict)
+    components: dict[str, list[str]] = Field(default_factory=dict)
+    knobs: dict[str, Knob] = Field(default_factory=dict)
+    safety: Safety = Safety()

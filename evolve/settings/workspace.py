@@ -1,0 +1,77 @@
+"""`evolve.toml`, and the folder that holds it."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from evolve.errors import InputError
+from evolve.files import read_text
+from evolve.settings.gate import GateSettings
+from evolve.settings.model import BudgetSettings, FaultSettings, ModelSettings
+from evolve.settings.promotion import PromoteSettings, ReviewSettings
+from evolve.settings.rollouts import RolloutSettings
+from evolve.settings.sandbox import SandboxSettings
+from evolve.tomlfile import Section, parse_toml
+
+SETTINGS = "evolve.toml"
+
+
+class Settings(Section):
+    harness: str
+    tasks: str
+    model: ModelSettings = ModelSettings()
+    proposer: ModelSettings | None = None
+    judge: ModelSettings | None = None
+    budget: BudgetSettings = BudgetSettings()
+    faults: FaultSettings = FaultSettings()
+    sandbox: SandboxSettings = SandboxSettings()
+    rollouts: RolloutSettings = RolloutSettings()
+    gate: GateSettings = GateSettings()
+    review: ReviewSettings = ReviewSettings()
+    promote: PromoteSettings = PromoteSettings()
+
+
+@dataclass(frozen=True)
+class Workspace:
+    root: Path
+    settings: Settings
+
+    @classmethod
+    def open(cls, folder: Path | None = None) -> "Workspace":
+        root = (folder or Path.cwd()).resolve()
+        if not (root / SETTINGS).is_file():
+            raise InputError(
+                f"There is no {SETTINGS} in {root}. Change to the folder that holds it, or run `evolve init`."
+            )
+        return cls(root, parse_toml(read_text(root / SETTINGS), Settings, SETTINGS))
+
+    @property
+    def harness_dir(self) -> Path:
+        return self._folder("harness", self.settings.harness)
+
+    @property
+    def tasks_dir(self) -> Path:
+        return self._folder("tasks", self.settings.tasks)
+
+    @property
+    def store_dir(self) -> Path:
+        return self.root / "mlruns"
+
+    @property
+    def state_dir(self) -> Path:
+        """evolve's own journal and recordings, beside MLflow's files."""
+        return self.store_dir / "evolve"
+
+    @property
+    def champion_dir(self) -> Path:
+        return self.root / "harness_variants" / "champion"
+
+    @property
+    def private_paths(self) -> tuple[Path, ...]:
+        """What must never enter a version, even where the harness folder holds it."""
+        return (self.root / self.settings.tasks, self.store_dir, self.champion_dir, self.root / SETTINGS)
+
+    def _folder(self, key: str, value: str) -> Path:
+        path = (self.root / Path(value).expanduser()).resolve()
+        if not path.is_dir():
+            raise InputError(f"{SETTINGS}: `{key}` names {value}, which is not a folder. Correct the path.")
+        return path

@@ -1,0 +1,112 @@
+"""One neutral shape for an agent's run, whatever wrote it. Times are seconds since the epoch."""
+
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+from evolve.causes import Cause
+
+
+@dataclass(slots=True)
+class Usage:
+    input_tokens: int = 0
+    """Everything that the model read, cached or not."""
+    output_tokens: int = 0
+    cached_tokens: int = 0
+
+    @property
+    def total(self) -> int:
+        return self.input_tokens + self.output_tokens
+
+
+@dataclass(slots=True)
+class ToolSpec:
+    """A tool as the model was told of it."""
+
+    name: str
+    description: str = ""
+    parameters: dict[str, Any] = field(default_factory=dict)
+
+
+@dataclass(slots=True)
+class ToolResult:
+    text: str = ""
+    is_error: bool = False
+    exit_code: int | None = None
+    images: int = 0
+
+
+@dataclass(slots=True)
+class ToolCall:
+    id: str
+    name: str
+    arguments: dict[str, Any] = field(default_factory=dict)
+    unparsed: str | None = None
+    """The arguments as written, when they are not a JSON object."""
+    result: ToolResult | None = None
+
+
+@dataclass(slots=True)
+class FailedAttempt:
+    """A model call that gave an error in place of a reply."""
+
+    error: str
+    status: int | None = None
+    started: float | None = None
+    ended: float | None = None
+    retry_after: float | None = None
+    injected: bool = False
+    """Made on purpose by evolve, and so part of the task."""
+
+
+@dataclass(slots=True)
+class Step:
+    """A turn. An assistant's step holds its tool calls, each with its result."""
+
+    role: Literal["system", "user", "assistant"]
+    text: str = ""
+    calls: list[ToolCall] = field(default_factory=list)
+    agent: str | None = None
+    """The sub-agent's name; None for the main agent."""
+    model: str | None = None
+    usage: Usage | None = None
+    stop_reason: str | None = None
+    started: float | None = None
+    ended: float | None = None
+    images: int = 0
+    failed_attempts: list[FailedAttempt] = field(default_factory=list)
+    """The attempts that failed before this reply came."""
+
+
+@dataclass(slots=True)
+class Trace:
+    id: str = ""
+    file: str = ""
+    format: str = ""
+    agent: str | None = None
+    model: str | None = None
+    task: str | None = None
+    trial: str | None = None
+    steps: list[Step] = field(default_factory=list)
+    tools: list[ToolSpec] = field(default_factory=list)
+    failed_attempts: list[FailedAttempt] = field(default_factory=list)
+    """The attempts after the last reply, none of which succeeded."""
+    error: str | None = None
+    """The text of the error that ended the run."""
+    cause: Cause | None = None
+    """What ended the run, where the format says so outright."""
+    finished: bool | None = None
+    """Whether the run reached its own end; None where the format does not say."""
+    answer: str | None = None
+    """What the user was shown, where that is known apart from the steps."""
+    reward: float | None = None
+    """From 0 to 1. None is an unknown outcome, never a failure."""
+    records_results: bool = True
+    """False where the format leaves tool results out, so that a missing one means nothing."""
+    usage: Usage | None = None
+    cost_usd: float | None = None
+    started: float | None = None
+    ended: float | None = None
+
+    @property
+    def calls(self) -> list[ToolCall]:
+        return [call for step in self.steps for call in step.calls]
