@@ -1,0 +1,83 @@
+"""A task as a value, with its split and the hash of its folder."""
+
+import hashlib
+import os
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+from evolve.errors import InputError
+from evolve.files import digest
+from evolve.tasks.config import Split, TaskConfig
+
+_LITTER = frozenset({"__pycache__", ".pytest_cache", ".DS_Store"})
+_SHARES: tuple[Split, ...] = ("dev", "gate", "gate", "audit")
+
+
+@dataclass(frozen=True, eq=False)
+class Task:
+    name: str
+    path: Path
+    instruction: str
+    config: TaskConfig
+
+    @property
+    def group(self) -> str:
+        return self.config.metadata.group or self.name
+
+    @property
+    def split(self) -> Split:
+        return self.config.metadata.split or default_split(self.group)
+
+    @property
+    def family(self) -> str:
+        """`metadata.family`, else the `category` that Harbor's own tasks carry."""
+        metadata = self.config.metadata
+        return metadata.family or str((metadata.model_extra or {}).get("category") or "general")
+
+    @property
+    def must_pass(self) -> bool:
+        return self.config.metadata.must_pass
+
+    @property
+    def dockerfile(self) -> Path | None:
+        return self._file("environment/Dockerfile")
+
+    @property
+    def solution(self) -> Path | None:
+        return self._file("solution/solve.sh")
+
+    @cached_property
+    def hash(self) -> str:
+        return hash_task(self.path)
+
+    def _file(self, name: str) -> Path | None:
+        return self.path / name if (self.path / name).is_file() else None
+
+
+def default_split(group: str) -> Split:
+    """A quarter dev, half gate, a quarter audit. Adding a task never moves another."""
+    return _SHARES[hashlib.sha256(os.fsencode(group)).digest()[0] % len(_SHARES)]
+
+
+def hash_task(folder: Path) -> str:
+    """The hash of every name, content and executable bit in a folder, wherever the folder lies."""
+    entries = []
+    try:
+        for parent, folders, files in os.walk(folder):
+            folders[:] = set(folders) - _LITTER
+            paths = (Path(parent, name) for name in {*folders, *files} - _LITTER)
+            entries += [(path.relative_to(folder).as_posix(), _fingerprint(path)) for path in paths]
+    except OSError as error:
+        raise InputError(f"Cannot read {error.filename}: {error.strerror}. Check its permissions.") from error
+    return digest(sorted(entries))
+
+
+def _fingerprint(path: Path) -> str:
+    if path.is_symlink():
+        return f"link to {path.readlink()}"
+    if not path.is_file():
+        return "folder"
+    with path.open("rb") as stream:
+        content = hashlib.file_digest(stream, "sha256").hexdigest()
+    return f"{content} executable" if path.stat().st_mode & 0o100 else content
