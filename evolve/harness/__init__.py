@@ -3,6 +3,7 @@
 from evolve.harness.difference import changed_files, unified_diff
 from evolve.harness.folder import load_harness, read_folder
 from evolve.harness.manifest import MANIFEST, Knob, Manifest, Target
+from evolve.harness.merge import merge
 from evolve.harness.version import Harness
 
 __all__ = [
@@ -13,6 +14,7 @@ __all__ = [
     "Target",
     "changed_files",
     "load_harness",
+    "merge",
     "read_folder",
     "unified_diff",
 ]

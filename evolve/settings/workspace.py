@@ -10,6 +10,7 @@ from evolve.settings.model import BudgetSettings, FaultSettings, ModelSettings
 from evolve.settings.promotion import PromoteSettings, ReviewSettings
 from evolve.settings.rollouts import RolloutSettings
 from evolve.settings.sandbox import SandboxSettings
+from evolve.settings.search import SearchSettings
 from evolve.tomlfile import Section, parse_toml
 
 SETTINGS = "evolve.toml"
@@ -25,6 +26,7 @@ class Settings(Section):
     faults: FaultSettings = FaultSettings()
     sandbox: SandboxSettings = SandboxSettings()
     rollouts: RolloutSettings = RolloutSettings()
+    search: SearchSettings = SearchSettings()
     gate: GateSettings = GateSettings()
     review: ReviewSettings = ReviewSettings()
     promote: PromoteSettings = PromoteSettings()

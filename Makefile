@@ -1,0 +1,41 @@
+PYTHON ?= python3
+BIN := .venv/bin
+INSTALL := $(BIN)/uv pip install --quiet --python $(BIN)/python --compile-bytecode --constraint requirements.lock
+
+.PHONY: demo test test-system lint bench bench-local lock
+
+demo: .venv/demo.done  ## Evolve the example harness for one generation
+	@scripts/ensure-sandbox
+	$(BIN)/evolve run --generations 1
+
+test: lint  ## Everything that needs no server, browser or cluster
+	@scripts/ensure-sandbox
+	$(BIN)/pytest -q -n auto -m "not system"
+
+test-system: .venv/dev.done  ## The tests that start MLflow, PostgreSQL, Chromium and Ray
+	@scripts/ensure-sandbox
+	$(BIN)/pytest -q -m system
+
+lint: .venv/dev.done
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+lock: $(BIN)/uv  ## Pin every dependency again, after a change to pyproject.toml
+	$(BIN)/uv pip compile --quiet --all-extras --universal --python-version 3.11 --no-header --no-annotate \
+		pyproject.toml --output-file requirements.lock
+
+$(BIN)/uv:
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11))' || \
+		{ echo "evolve needs Python 3.11 or later. Name one: make PYTHON=python3.12"; exit 2; }
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet --constraint requirements.lock uv
+
+.venv/demo.done: pyproject.toml requirements.lock | $(BIN)/uv
+	$(INSTALL) --editable '.[local]'
+	@touch $@
+
+.venv/dev.done: pyproject.toml requirements.lock | $(BIN)/uv
+	$(INSTALL) --editable '.[dev,local,ray,bedrock,vertex,server]'
+	@touch $@

@@ -1,0 +1,73 @@
+"""An edit: one change that can be made to a harness, alone or on top of others."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Literal, Protocol
+
+from evolve.diagnosis import Finding
+from evolve.files import digest
+from evolve.harness import Harness, merge, unified_diff
+from evolve.traces import Trace
+
+Origin = Literal["codemod", "knob", "model"]
+
+
+@dataclass(frozen=True, eq=False)
+class Edit:
+    operator: str
+    hypothesis: str
+    finding: str | None
+    """The cause or symptom that should fall."""
+    origin: Origin
+    """Set by evolve's own code, never by a model: the safety boundary relies on it."""
+    key: str
+    """Equal for the same change, whichever harness it is made to."""
+    apply: Callable[[Harness], Harness | None]
+    """None where the edit does not fit."""
+
+    @classmethod
+    def between(
+        cls,
+        before: Harness,
+        after: Harness,
+        *,
+        operator: str,
+        hypothesis: str,
+        finding: str | None,
+        origin: Origin,
+    ) -> "Edit":
+        """The edit that made `after`. It moves to other harnesses by a three-way merge."""
+        changed = [line for line in unified_diff(before, after).split("\n") if line.startswith(("+", "-"))]
+        return cls(
+            operator, hypothesis, finding, origin, digest(changed), lambda onto: merge(before, after, onto)
+        )
+
+
+@dataclass(frozen=True)
+class Tried:
+    """An earlier mutant, as a proposer may know it: its dev score, and of the gate only yes or no."""
+
+    operators: tuple[str, ...]
+    hypothesis: str
+    diff: str
+    dev_gain: float | None = None
+    finding_fell: bool | None = None
+    accepted: bool | None = None
+    comment: str = ""
+    """Why a person rejected it or rolled it back."""
+
+
+@dataclass(frozen=True)
+class Brief:
+    """All that a proposer sees. It holds dev runs only."""
+
+    harness: Harness
+    findings: Sequence[Finding]
+    traces: Sequence[Trace]
+    tried: Sequence[Tried]
+    measure: Callable[[Harness], Iterator[Sequence[float]]]
+    """Runs a mutant on dev a batch at a time, in a fixed order, yielding its gains over `harness`."""
+
+
+class Proposer(Protocol):
+    def propose(self, brief: Brief) -> Iterable[Edit]: ...

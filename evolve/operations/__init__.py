@@ -1,0 +1,1 @@
+"""Running unattended: the workspace lock, schedules, production traces, notifications, clean-up."""
