@@ -1,0 +1,77 @@
+"""A weakness of the harness, with its evidence."""
+
+from dataclasses import asdict, dataclass, field
+from enum import StrEnum
+from typing import Any
+
+
+class Component(StrEnum):
+    SYSTEM_PROMPT = "system_prompt"
+    TOOL_DESCRIPTIONS = "tool_descriptions"
+    CONTROL_LOOP = "control_loop"
+    RETRY_POLICY = "retry_policy"
+    CONVERSATION_STATE = "conversation_state"
+    CONTEXT = "context"
+    PERMISSIONS = "permissions"
+    ENVIRONMENT = "environment"
+
+
+@dataclass(frozen=True, slots=True)
+class Example:
+    """The first place where one run went wrong."""
+
+    trace_id: str
+    step: int
+    """The position in the trace's steps, from 1; 0 when the run has none."""
+    agent: str | None
+    quote: str
+    file: str = ""
+
+
+@dataclass(frozen=True, slots=True)
+class Recovery:
+    """How many failed runs a fix is likely to recover, with a 95% interval."""
+
+    runs: float
+    low: float
+    high: float
+    basis: str
+    """`within_task`, `across_runs`, or `no_contrast` when there was nothing to compare with."""
+
+
+@dataclass(frozen=True, slots=True)
+class Finding:
+    name: str
+    """The cause or symptom."""
+    component: str
+    tool: str | None = None
+    runs: int = 0
+    share: float = 0.0
+    """Of all the runs that were diagnosed."""
+    trace_ids: list[str] = field(default_factory=list)
+    examples: list[Example] = field(default_factory=list)
+    advice: str = ""
+    summary: str = ""
+    """What happens, as a clause: "the agent repeats a call and gets nothing new"."""
+    failed: int = 0
+    """How many of its runs are known to have failed."""
+    recovery: Recovery | None = None
+    notes: list[str] = field(default_factory=list)
+    """Further evidence, such as which tool was picked in place of which."""
+    wasted_seconds: float = 0.0
+
+    def describe(self) -> str:
+        """One plain sentence with the evidence."""
+        where = self.component.replace("_", " ") + (f", {self.tool}" if self.tool else "")
+        count = f"{self.runs} run{'' if self.runs == 1 else 's'} ({self.share:.0%})"
+        sentence = f"{self.name} ({where}) in {count}"
+        if self.summary:
+            sentence += f": {self.summary}"
+        if self.examples:
+            first = self.examples[0]
+            sentence += f", as at step {first.step} of {first.trace_id}: “{first.quote}”"
+        return sentence + "."
+
+    def to_json(self) -> dict[str, Any]:
+        fields = asdict(self)
+        return {"component": str(fields.pop("component")), "finding": fields.pop("name"), **fields}
