@@ -3,14 +3,17 @@
 from dataclasses import dataclass
 from pathlib import Path
 
+from pydantic import Field
+
 from evolve.errors import InputError
 from evolve.files import read_text
 from evolve.settings.gate import GateSettings
-from evolve.settings.model import BudgetSettings, FaultSettings, ModelSettings
+from evolve.settings.model import BudgetSettings, FaultSettings, ModelSettings, ReplaySettings
 from evolve.settings.promotion import PromoteSettings, ReviewSettings
 from evolve.settings.rollouts import RolloutSettings
 from evolve.settings.sandbox import SandboxSettings
 from evolve.settings.search import SearchSettings
+from evolve.settings.services import NetworkSettings, ServiceName, ServiceSettings
 from evolve.tomlfile import Section, parse_toml
 
 SETTINGS = "evolve.toml"
@@ -24,6 +27,9 @@ class Settings(Section):
     judge: ModelSettings | None = None
     budget: BudgetSettings = BudgetSettings()
     faults: FaultSettings = FaultSettings()
+    replay: ReplaySettings = ReplaySettings()
+    services: dict[ServiceName, ServiceSettings] = Field(default_factory=dict)
+    network: NetworkSettings = NetworkSettings()
     sandbox: SandboxSettings = SandboxSettings()
     rollouts: RolloutSettings = RolloutSettings()
     search: SearchSettings = SearchSettings()
