@@ -7,3 +7,8 @@ from evolve.tomlfile import Section
 
 class RolloutSettings(Section):
     parallel: int = Field(4, ge=1)
+    """How many run at once, here or across a Ray cluster."""
+    attempts: int = Field(3, ge=1)
+    """How often a rollout is tried while the measurement itself keeps breaking."""
+    ray_cpus: float = Field(0.25, gt=0)
+    """The CPUs that a rollout takes of a Ray node. It spends most of its time waiting for the model."""

@@ -1,0 +1,145 @@
+"""What is checked before anything is spent. `evolve doctor` shows the same checks."""
+
+import logging
+import re
+import shutil
+import time
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+from evolve.causes import Cause, classify_error
+from evolve.errors import EvolveError, InputError, OutageError
+from evolve.evaluation.credentials import expiries
+from evolve.evaluation.evaluator import Evaluator
+from evolve.evaluation.sandboxed import SandboxedRunner
+from evolve.files import write_atomically
+from evolve.harness import MANIFEST, Harness
+from evolve.settings import Workspace
+from evolve.tasks import SPLITS, Task
+
+log = logging.getLogger(__name__)
+
+_LOW_DISK = 2**30
+_UNLIMITED_RUN_MINUTES = 12 * 60
+_NOT_FOUND = re.compile(r"status 127\b|No module named|Cannot find (?:module|package)|cannot import name")
+
+
+@dataclass(frozen=True)
+class Check:
+    name: str
+    status: Literal["ok", "warning", "failed"]
+    message: str
+    """What was found and, unless all is well, the remedy."""
+    error: EvolveError | None = None
+
+    @classmethod
+    def failed(cls, name: str, error: EvolveError) -> "Check":
+        return cls(name, "failed", str(error), error)
+
+
+def preflight(workspace: Workspace, harness: Harness, tasks: Sequence[Task], evaluator: Evaluator) -> None:
+    """Log each warning, and raise the first failure."""
+    for check in run_checks(workspace, harness, tasks, evaluator):
+        if check.error:
+            raise check.error
+        if check.status == "warning":
+            log.warning("%s", check.message)
+
+
+def run_checks(
+    workspace: Workspace, harness: Harness, tasks: Sequence[Task], evaluator: Evaluator
+) -> Iterator[Check]:
+    """The free checks first. Only the model's probe costs anything: a few tokens."""
+    yield attempt("store", lambda: _store(workspace))
+    yield attempt("tasks", lambda: _tasks(tasks))
+    if tasks:
+        sandbox = attempt("sandbox", lambda: _sandbox(harness, tasks, evaluator))
+        yield sandbox
+        if not sandbox.error:
+            yield attempt("harness", lambda: check_start(harness, tasks, evaluator))
+    yield from _credentials(workspace)
+    yield attempt("model", lambda: _model("model", evaluator))
+    if workspace.settings.proposer:
+        yield attempt("proposer", lambda: _model("proposer", evaluator))
+    if workspace.settings.judge:
+        yield attempt("judge", lambda: _model("judge", evaluator))
+
+
+def attempt(name: str, check: Callable[[], Check]) -> Check:
+    try:
+        return check()
+    except EvolveError as error:
+        return Check.failed(name, error)
+    except OSError as error:
+        return Check.failed(name, OutageError(f"{error}. Free the space or fix the access."))
+
+
+def check_start(harness: Harness, tasks: Sequence[Task], evaluator: Evaluator) -> Check:
+    """For the harness that a run starts from. A mutant gets no such excuse: it is scored as it crashes."""
+    name = harness.manifest.name
+    problem = evaluator.import_problem(harness, min(tasks, key=lambda task: task.split != "dev"))
+    if problem is None:
+        return Check("harness", "ok", f"{name} starts in a sandbox")
+    last = problem.splitlines()[-1]
+    if _NOT_FOUND.search(problem) or classify_error(last).cause is Cause.DEPENDENCY_MISSING:
+        where = harness.manifest.requirements or f"a file named by `requirements` in {MANIFEST}"
+        raise OutageError(
+            f"The harness {name} cannot start ({Cause.DEPENDENCY_MISSING}), so nothing is scored. {problem}\n"
+            f"List the missing package in {where}, or put the missing program in the task's image."
+        )
+    return Check(
+        "harness",
+        "warning",
+        f"The harness {name} fails before its first model call, which scores 0: {last} "
+        f"Check `command` in {MANIFEST}; the harness's folder is read-only, and there is no network.",
+    )
+
+
+def _store(workspace: Workspace) -> Check:
+    probe = workspace.state_dir / ".probe"
+    write_atomically(probe, b"probe")
+    probe.unlink(missing_ok=True)
+    free = shutil.disk_usage(workspace.state_dir).free
+    if free < _LOW_DISK:
+        return Check("store", "warning", f"Only {free >> 20} MB are free for mlruns/. Run `evolve gc`.")
+    return Check("store", "ok", f"mlruns/ is writable, with {free / 2**30:.0f} GB free")
+
+
+def _tasks(tasks: Sequence[Task]) -> Check:
+    if not tasks:
+        raise InputError("There are no tasks. Add some to the folder that `tasks` in evolve.toml names.")
+    counts = Counter(task.split for task in tasks)
+    found = ", ".join(f"{counts[split]} {split}" for split in SPLITS)
+    if empty := [split for split in SPLITS if not counts[split]]:
+        advice = 'Add tasks, or set `split = "…"` under [metadata] in task.toml.'
+        return Check("tasks", "warning", f"No task is in {' or '.join(empty)} ({found}). {advice}")
+    return Check("tasks", "ok", found)
+
+
+def _sandbox(harness: Harness, tasks: Sequence[Task], evaluator: Evaluator) -> Check:
+    if not isinstance(evaluator.runner, SandboxedRunner):
+        return Check("sandbox", "ok", "this runner needs none")
+    sandboxes = evaluator.runner.sandboxes
+    by_backend = {sandboxes.backend_for(task): task for task in tasks}
+    for task in by_backend.values():
+        sandboxes.prepare(harness, task)
+    return Check("sandbox", "ok", " and ".join(sorted(by_backend)))
+
+
+def _credentials(workspace: Workspace) -> Iterator[Check]:
+    settings = workspace.settings
+    horizon = settings.budget.max_minutes or _UNLIMITED_RUN_MINUTES
+    models = filter(None, (settings.model, settings.proposer, settings.judge))
+    for variable, ends in dict(found for model in models for found in expiries(model)).items():
+        if (minutes := (ends - time.time()) / 60) < horizon:
+            when = f"expires in {minutes:.0f} min, perhaps during the run" if minutes > 0 else "has expired"
+            advice = "Renew it first, or use a credential that renews itself."
+            yield Check("keys", "warning", f"The credential in {variable} {when}. {advice}")
+
+
+def _model(role: Literal["model", "proposer", "judge"], evaluator: Evaluator) -> Check:
+    evaluator.gateway.check(role)
+    model = evaluator.gateway.model(role)
+    return Check(role, "ok", f"{model.name} ({model.provider}) answers: its key and quota are good")

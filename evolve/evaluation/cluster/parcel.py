@@ -1,0 +1,31 @@
+"""A task as it travels to a machine that shares no disk."""
+
+import io
+import tarfile
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from evolve.errors import InputError
+from evolve.tasks import Task
+
+
+@dataclass(frozen=True)
+class Parcel:
+    task: Task
+    hash: str
+    archive: bytes
+
+    @classmethod
+    def pack(cls, task: Task) -> "Parcel":
+        buffer = io.BytesIO()
+        with tarfile.open(fileobj=buffer, mode="w:gz", compresslevel=1) as archive:
+            archive.add(task.path.resolve(), "task")
+        return cls(task, task.hash, buffer.getvalue())
+
+    def unpack(self, folder: Path) -> Task:
+        with tarfile.open(fileobj=io.BytesIO(self.archive)) as archive:
+            archive.extractall(folder, filter="tar")
+        task = replace(self.task, path=folder / "task")
+        if task.hash != self.hash:
+            raise InputError(f"The task {task.name} changed while it was being run. Run the command again.")
+        return task

@@ -1,0 +1,39 @@
+"""A rollout: one version on one task, and what came of it."""
+
+from dataclasses import dataclass
+
+from evolve.causes import Cause, Owner
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Rollout:
+    id: str
+    harness: str
+    """The version's hash."""
+    task: str
+    task_hash: str = ""
+    draw: str = ""
+    prefix: str | None = None
+    """The rollout whose recorded responses it was given until its requests differed."""
+    model: str | None = None
+    reward: float | None = None
+    """From 0 to 1. None is a broken measurement, never a failure."""
+    cause: Cause = Cause.NONE
+    error: str | None = None
+    answer: str = ""
+    exit_code: int | None = None
+    seconds: float = 0.0
+    """As if every call had been live and the provider healthy."""
+    tokens: int = 0
+    cost_usd: float | None = None
+    """With replayed calls at their recorded cost, so that the two sides of a pair compare."""
+    live_calls: int = 0
+    replayed_calls: int = 0
+    violations: tuple[str, ...] = ()
+
+    @property
+    def owner(self) -> Owner | None:
+        return self.cause.owner
+
+    def to_json(self) -> dict[str, object]:
+        return {name: getattr(self, name) for name in self.__dataclass_fields__} | {"owner": self.owner}

@@ -1,0 +1,199 @@
+"""One real rollout: a gateway session, a sandbox, the harness, and then the verifier."""
+
+import math
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any, Protocol
+
+from evolve.causes import Cause
+from evolve.diagnosis import examine
+from evolve.errors import BudgetExhaustedError
+from evolve.evaluation.checkouts import Checkouts
+from evolve.evaluation.ending import describe_exit, failure_of
+from evolve.evaluation.launch import gateway_variables, launch
+from evolve.evaluation.runner import Job, Result
+from evolve.files import digest
+from evolve.gateway import Gateway, Recording, Session
+from evolve.harness import Harness
+from evolve.redaction import redact
+from evolve.sandbox import Completed, SandboxError, Verified
+from evolve.settings import Settings
+from evolve.tasks import Task
+from evolve.traces import Trace
+from evolve.traces.native import dump_trace
+
+MEASURED_SETTINGS = {"faults", "judge", "sandbox", "services"}
+"""The tables of evolve.toml, beside `[model]`, that can change a result."""
+_START_SECONDS = 60
+
+
+class Isolation(Protocol):
+    """Where sandboxes come from: this machine, or a cluster."""
+
+    def backend_for(self, task: Task) -> str: ...
+
+    def prepare(self, harness: Harness, task: Task) -> object: ...
+
+    def open(
+        self, task: Task, harness: Harness, harness_dir: Path, gateway_socket: Path | None
+    ) -> AbstractContextManager[Any]: ...
+
+    def close(self) -> None: ...
+
+
+@dataclass
+class Observed:
+    """What was seen of an attempt. It stays partly empty where the attempt broke."""
+
+    trace: Trace
+    completed: Completed | None = None
+    verified: Verified | None = None
+    fault: str | None = None
+    """What went wrong with the sandbox itself."""
+
+
+class SandboxedRunner:
+    def __init__(
+        self,
+        settings: Settings,
+        gateway: Gateway,
+        sandboxes: Isolation,
+        calls_file: Callable[[str], Path | None] = lambda rollout_id: None,
+    ) -> None:
+        self.settings = settings
+        self.gateway = gateway
+        self.sandboxes = sandboxes
+        self._calls_file = calls_file
+        self._checkouts = Checkouts()
+
+    @cached_property
+    def conditions(self) -> str:
+        # Defaults are left out, so that a release which adds a key keeps the journal's results.
+        measured = self.settings.model_dump(include=MEASURED_SETTINGS, exclude_defaults=True)
+        return digest(self.gateway.model("model").hash, measured)
+
+    def run(self, job: Job) -> Result:
+        prefix = Recording.from_bytes(job.prefix_recording) if job.prefix else None
+        with self.session(job, prefix=prefix, journal=self._calls_file(job.id)) as session:
+            return self.run_in(session, job, self.gateway.model("model").name)
+
+    def session(self, job: Job, **options: Any) -> AbstractContextManager[Session]:
+        faults = job.task.config.metadata.faults or self.settings.faults
+        return self.gateway.session(role="model", seed=job.seed, faults=faults, **options)
+
+    def run_in(self, session: Session, job: Job, model: str) -> Result:
+        """Run a job against a session that the caller chose: a replay's, or a fork's."""
+        observed = self._observe(session, job, model)
+        if session.budget_exhausted:
+            raise BudgetExhaustedError(
+                f"The budget ran out during {job.task.name}, which is therefore unscored. "
+                "Raise the limit under [budget] to go on."
+            )
+        recording, trace = session.recording, observed.trace
+        rollout = job.rollout(
+            model=model,
+            answer=trace.answer or "",
+            exit_code=observed.completed.exit_code if observed.completed else None,
+            seconds=_seconds(observed.completed, session),
+            tokens=recording.usage.total,
+            cost_usd=recording.cost_usd,
+            live_calls=recording.live_calls,
+            replayed_calls=recording.replayed_calls,
+            **_judge(observed, session, job.task),
+        )
+        trace.reward, trace.cause = rollout.reward, rollout.cause
+        trace.error = rollout.error or trace.error
+        outage = bool(session.outage or observed.fault)
+        return Result(rollout, recording.to_bytes(), dump_trace(trace), outage)
+
+    def import_problem(self, harness: Harness, task: Task) -> str | None:
+        """Start the harness for real, in any language, and stop it at its first model call."""
+        job = Job("start", harness, task, "start")
+        with (
+            self.gateway.session(role="model", seed=0, prefix=Recording(), on_miss="error") as session,
+            self._box(job, session) as box,
+        ):
+            model = self.gateway.model("model").name
+            limit = min(task.config.agent.timeout_sec, _START_SECONDS)
+            completed = self._run_agent(box, session, job, model, limit)
+            started = session.miss or session.recording.calls or completed.timed_out
+        return None if started or completed.exit_code == 0 else describe_exit(completed)
+
+    def close(self) -> None:
+        self.sandboxes.close()
+        self._checkouts.close()
+
+    def _observe(self, session: Session, job: Job, model: str) -> Observed:
+        try:
+            with self._box(job, session) as box:
+                completed = self._run_agent(box, session, job, model, job.task.config.agent.timeout_sec)
+                observed = Observed(_trace(session, job, completed), completed)
+                # A harness that crashed or hung earns nothing, but its violations must still be found.
+                if not (session.outage or session.budget_exhausted):
+                    observed.verified = self._verify(box, job, observed.trace)
+        except SandboxError as error:
+            return Observed(_trace(session, job, None), fault=str(error))
+        return observed
+
+    @contextmanager
+    def _box(self, job: Job, session: Session) -> Iterator[Any]:
+        self.sandboxes.prepare(job.harness, job.task)
+        with (
+            self._checkouts.folder(job.harness) as folder,
+            self.sandboxes.open(job.task, job.harness, folder, session.socket) as box,
+        ):
+            yield box
+
+    def _run_agent(self, box: Any, session: Session, job: Job, model: str, limit: float) -> Completed:
+        def grace() -> float:
+            if session.outage or session.budget_exhausted or session.miss:
+                return -math.inf  # nothing that it does now can count
+            return session.waited - session.replayed_seconds
+
+        variables = gateway_variables(box.gateway_url, session.key, model)
+        start = launch(job.harness.manifest, str(box.harness_path), job.task.instruction, variables)
+        completed: Completed = box.run_agent(start.command, start.env, limit, grace=grace)
+        return completed
+
+    def _verify(self, box: Any, job: Job, trace: Trace) -> Verified:
+        config = job.task.config.verifier
+        answer = (trace.answer or "").encode(errors="replace")
+        files = {"answer.txt": answer, "transcript.json": dump_trace(trace)}
+        verified: Verified = box.run_verifier(config.timeout_sec, files=files, env=config.env)
+        return verified
+
+
+def _trace(session: Session, job: Job, completed: Completed | None) -> Trace:
+    trace = session.recording.to_trace()
+    trace.id, trace.format, trace.agent = job.id, "evolve", job.harness.manifest.name
+    trace.task, trace.trial = job.task.name, job.draw
+    trace.answer = completed.stdout if completed else None
+    trace.finished = completed is not None and completed.exit_code == 0 and not completed.timed_out
+    return trace
+
+
+def _seconds(completed: Completed | None, session: Session) -> float:
+    return max(0.0, completed.seconds - session.waited + session.replayed_seconds) if completed else 0.0
+
+
+def _judge(observed: Observed, session: Session, task: Task) -> dict[str, Any]:
+    """The reward, the cause, the error and the violations."""
+    completed, verified = observed.completed, observed.verified
+    if session.outage:
+        return {"cause": Cause(session.outage.cause), "error": redact(session.outage.message)}
+    if completed is None or verified is None:
+        return {"cause": Cause.SANDBOX_FAILED, "error": observed.fault}
+    violations = (*verified.violations, *(f"closed service: {name}" for name in session.refused_services))
+    limit = task.config.agent.timeout_sec
+    if failure := failure_of(completed, observed.trace, seconds=_seconds(completed, session), limit=limit):
+        return {"reward": 0.0, "cause": failure.cause, "error": failure.error, "violations": violations}
+    if verified.reward is None:
+        problem = f"{task.name}/tests/test.sh gave no reward: {verified.problem}"
+        return {"cause": Cause.SANDBOX_FAILED, "error": problem}
+    cause = examine(observed.trace).cause
+    # An outage that the gateway did not declare was injected, and the harness ended normally after it.
+    cause = Cause.NONE if cause.is_outage else cause
+    return {"reward": verified.reward, "cause": cause, "violations": violations}
