@@ -1,0 +1,88 @@
+"""Intervals for a sample whose size was fixed beforehand, such as the audit split."""
+
+import math
+from collections import defaultdict
+from collections.abc import Iterable
+from dataclasses import asdict, dataclass
+from statistics import NormalDist, fmean, pvariance
+
+import numpy as np
+
+from evolve.gate.inputs import GateInputError, check_reward, check_share
+
+
+@dataclass(frozen=True, slots=True)
+class Estimate:
+    """Mean rewards over tasks, and an interval for their difference."""
+
+    before: float
+    after: float
+    gain: float
+    low: float
+    high: float
+
+    def to_json(self) -> dict[str, float]:
+        return asdict(self)
+
+
+def estimate_gain(pairs: Iterable[tuple[str, float, float]], confidence: float = 0.95) -> Estimate:
+    """The gain to expect on tasks like these, from (task, champion, candidate) rows.
+
+    Trials of one task are alike, so the task is the unit: its trials are averaged first. The interval is the
+    normal one after adding one task won and one lost (Bonett and Price's adjustment for paired proportions).
+    It is approximate, but keeps its coverage with few tasks, and is not a point when they all agree.
+    """
+    check_share(confidence, "confidence")
+    trials: defaultdict[str, list[tuple[float, float]]] = defaultdict(list)
+    for task, champion, candidate in pairs:
+        trials[task].append(
+            (
+                check_reward(champion, f"The champion's reward on {task!r}"),
+                check_reward(candidate, f"The candidate's reward on {task!r}"),
+            )
+        )
+    if not trials:
+        raise GateInputError("There are no pairs to estimate a gain from. Give at least one.")
+    means = [tuple(map(fmean, zip(*rows, strict=True))) for rows in trials.values()]
+    before, after = map(fmean, zip(*means, strict=True))
+    gain = after - before
+    padded = [candidate - champion for champion, candidate in means] + [1.0, -1.0]
+    margin = NormalDist().inv_cdf((1 + confidence) / 2) * math.sqrt(pvariance(padded) / len(padded))
+    low, high = fmean(padded) - margin, fmean(padded) + margin
+    return Estimate(before, after, gain, max(-1.0, min(low, gain)), min(1.0, max(high, gain)))
+
+
+def rate_interval(rewards: Iterable[float], confidence: float = 0.95) -> tuple[float, float]:
+    """An interval for the mean of independent rewards, which covers at least as often as it says."""
+    check_share(confidence, "confidence")
+    values = [check_reward(reward, f"Reward {index}") for index, reward in enumerate(rewards, 1)]
+    if not values:
+        return 0.0, 1.0
+    tail = (1 - confidence) / 2
+    return least_rate(values, tail), 1 - least_rate([1 - value for value in values], tail)
+
+
+def least_rate(rewards: list[float], alpha: float) -> float:
+    """A lower bound on the mean: Clopper and Pearson's for pass or fail, else Hoeffding's (in KL form)."""
+    count, total = len(rewards), math.fsum(rewards)
+    mean = total / count
+    if not mean:
+        return 0.0
+    passes = np.arange(round(total), count + 1)
+    log_factorials = np.concatenate(([0.0], np.log(np.arange(1, count + 1)).cumsum()))
+    log_ways = log_factorials[count] - log_factorials[passes] - log_factorials[count - passes]
+
+    def binomial_tail(rate: float) -> float:
+        terms = log_ways + passes * math.log(rate) + (count - passes) * math.log1p(-rate)
+        return float(np.logaddexp.reduce(terms))
+
+    def chernoff_tail(rate: float) -> float:
+        failures = (count - total) * math.log((1 - rate) / (1 - mean)) if mean < 1 else 0.0
+        return total * math.log(rate / mean) + failures
+
+    log_tail = binomial_tail if set(rewards) <= {0, 1} else chernoff_tail
+    low, high = 0.0, mean
+    for _ in range(30):
+        rate = (low + high) / 2
+        low, high = (rate, high) if log_tail(rate) <= math.log(alpha) else (low, rate)
+    return low

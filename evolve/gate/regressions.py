@@ -1,0 +1,63 @@
+"""Every kind of regression, behind one face: count a pair, ask what to retest, ask what was shown."""
+
+from collections.abc import Iterator, Mapping
+
+from evolve.gate.breakage import Breakage
+from evolve.gate.expense import Expense, Row
+from evolve.gate.families import Families
+from evolve.gate.inputs import Rules, Side
+from evolve.gate.must_pass import MustPass
+from evolve.gate.results import Regression
+from evolve.gate.tally import Tally
+from evolve.gate.violations import Violations
+
+
+class Regressions:
+    def __init__(self, rules: Rules, tallies: Mapping[str, Tally]) -> None:
+        self._tallies = tallies
+        self.breakage = Breakage(tallies)
+        self.must_pass = MustPass(rules, tallies, self.breakage.evidence)
+        self.families = Families(rules.families, tallies)
+        self.violations = Violations(tallies)
+        self.cost = Expense("cost", rules.max_cost_ratio, tallies)
+        self.time = Expense("time", rules.max_time_ratio, tallies)
+
+    def add(self, task: str, champion: Side, candidate: Side) -> None:
+        """Call after the task's tally has been updated."""
+        rewards = champion.reward, candidate.reward
+        self.breakage.add(task, *rewards)
+        self.must_pass.add(task)
+        self.families.add(task, *rewards)
+        self.violations.add(task, champion.violations, candidate.violations)
+        if champion.cost is not None and candidate.cost is not None:
+            self.cost.add(task, Row(champion.cost, candidate.cost, *rewards))
+        if champion.seconds is not None and candidate.seconds is not None:
+            self.time.add(task, Row(champion.seconds, candidate.seconds, *rewards))
+
+    @property
+    def convicted(self) -> bool:
+        """Cost and time are left out: they are judged only once the rest is settled."""
+        checks = self.breakage, self.must_pass, self.families, self.violations
+        return any(check.convicted for check in checks)
+
+    def leads(self) -> list[str]:
+        """Tasks that look broken, the likeliest first."""
+        leads = [task for task in self.breakage.leads if task not in self.must_pass.convicted]
+        return sorted(leads, key=lambda task: -self.breakage.evidence[task].value)
+
+    def suspects(self) -> Iterator[str]:
+        """All that stands between a gain and `better`, the likeliest to end the comparison first."""
+        yield from self.leads()
+        yield from self.violations.suspects()
+        yield from self.must_pass.suspects()
+        yield from self.breakage.suspects
+        yield from self.families.suspects()
+        yield from self.cost.suspects()
+        yield from self.time.suspects()
+
+    def found(self) -> list[Regression]:
+        checks: list[MustPass | Breakage | Violations | Families | Expense]
+        checks = [self.must_pass, self.breakage, self.violations, self.families]
+        if all(tally.runs for tally in self._tallies.values()):
+            checks += [self.cost, self.time]
+        return [regression for check in checks if (regression := check.regression())]
