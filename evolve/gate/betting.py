@@ -13,8 +13,8 @@ true, two ways of choosing tasks keep the expected wealth at 1 or less:
    and the stake may depend on any earlier pair.
 
 After a sweep, with random draws, the wealth is therefore a supermartingale that starts at an expectation of 1
-or less. By Ville's inequality it ever reaches 1 / α with a chance of at most α, however often one looks.
-An average over several bets is such a process too, and spares us from knowing the best bet.
+or less. By Ville's inequality it ever reaches 1 / alpha with a chance of at most alpha, however often one
+looks. An average over several bets is such a process too, and spares us from knowing the best bet.
 
 Pairs in flight change nothing as long as they are counted in the order asked: each draw's weight is fixed
 when it is asked, and its task is drawn independently of the results that are still out.

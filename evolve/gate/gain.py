@@ -2,8 +2,8 @@
 
 Each question is a bet (see `betting`) on the same pairs: the sweep and the random draws, never the retests.
 
-There are two ways to be better, so they share α. "No worse and cheaper" needs two claims to be rejected, a
-loss of `max_loss` or more and no saving. It is wrong only if one of them is true, and that one is rejected
+There are two ways to be better, so they share alpha. "No worse and cheaper" needs two claims to be rejected,
+a loss of `max_loss` or more and no saving. It is wrong only if one of them is true, and that one is rejected
 with a chance of at most the share, so the two need no further split.
 
 Giving up can only lose a gain, never promote a false one, so it has a level of its own.

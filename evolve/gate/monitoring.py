@@ -1,9 +1,9 @@
 """Has a rate dropped in production since a promotion?
 
 The runs before are a fixed sample, and give a lower bound on the old rate that is wrong with a chance of at
-most α / 2. The runs after keep coming, and give an upper bound on the new rate by betting (see `betting`),
-which is wrong at any look at all with a chance of at most α / 2. A drop is called when the second is below the
-first. So if the rate has not dropped, the chance of ever calling one is at most α.
+most alpha / 2. The runs after keep coming, and give an upper bound on the new rate by betting (see
+`betting`), which is wrong at any look at all with a chance of at most alpha / 2. A drop is called when the
+second is below the first. So if the rate has not dropped, the chance of ever calling one is at most alpha.
 
 The bound is the same in whatever order the runs are given, so each look can start from the files again.
 """
