@@ -1,0 +1,82 @@
+"""A picture of which version came from which, as SVG."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from xml.sax.saxutils import escape
+
+from evolve.registry.state import State
+
+_MAX_VERSIONS = 30
+_ROW, _STEP, _WIDTH, _MARGIN = 44, 28, 420, 16
+_COLOURS = {
+    "champion": "#b7e4c7",
+    "earlier champion": "#e3f2e8",
+    "awaiting review": "#ffe8a3",
+    "rolled back": "#f8cfcf",
+    "rejected": "#f8cfcf",
+}
+
+
+@dataclass(frozen=True)
+class _Node:
+    label: str
+    status: str
+    parent: int | None
+    version: int | None = None
+
+
+def standing(state: State, version: int) -> str:
+    """Where a version stands now, in a word or two."""
+    if version == state.champion.version:
+        return "champion"
+    if version in state.pending:
+        return "awaiting review"
+    if refusal := state.refusals.get(state.hashes.get(version, "")):
+        return "rolled back" if refusal.kind == "rollback" else "rejected"
+    return "earlier champion" if version in state.champions else "never promoted"
+
+
+def parents(state: State) -> dict[int, int | None]:
+    """For each version in the log, the champion that it was first put against."""
+    found: dict[int, int | None] = {}
+    for event in state.events:
+        found.setdefault(event.version, None if event.kind == "base" else event.previous)
+    return found
+
+
+def draw_lineage(state: State, candidates: Sequence[tuple[int, str, str]]) -> str:
+    """`candidates` are (parent, name, verdict); those that became versions are drawn as versions."""
+    recent = list(parents(state).items())[-_MAX_VERSIONS:]
+    nodes = [_Node(f"version {v}", standing(state, v), parent, v) for v, parent in recent]
+    nodes += [
+        _Node(name, verdict, parent)
+        for parent, name, verdict in candidates
+        if verdict not in ("promoted", "awaiting_review")
+    ]
+    places: dict[int | None, tuple[int, int]] = {}
+    shapes, right = [], 0
+    for row, node in enumerate(nodes):
+        above = places.get(node.parent)
+        x, y = above[0] + _STEP if above else _MARGIN, _MARGIN + row * _ROW
+        if node.version is not None:
+            places[node.version] = (x, y)
+        if above:
+            line = f'<path d="M{above[0] + 12} {above[1] + 32}V{y + 16}H{x}" fill="none" stroke="#667"/>'
+            shapes.insert(0, line)
+        shapes.append(_box(node, x, y))
+        right = max(right, x + _WIDTH + _MARGIN)
+    return (
+        f'<svg xmlns="http://www.w3.org/2000/svg" width="{right}" height="{len(nodes) * _ROW + 2 * _MARGIN}" '
+        f'font-family="sans-serif" font-size="13"><rect width="100%" height="100%" fill="#fff"/>'
+        f"{''.join(shapes)}</svg>"
+    )
+
+
+def _box(node: _Node, x: int, y: int) -> str:
+    label = re.sub(r"[\x00-\x1f]", " ", node.label if len(node.label) <= 42 else node.label[:41] + "…")
+    return (
+        f'<rect x="{x}" y="{y}" width="{_WIDTH}" height="32" rx="6" stroke="#667" '
+        f'fill="{_COLOURS.get(node.status, "#eee")}"/><text x="{x + 10}" y="{y + 21}">{escape(label)}</text>'
+        f'<text x="{x + _WIDTH - 10}" y="{y + 21}" text-anchor="end">{escape(node.status)}</text>'
+    )

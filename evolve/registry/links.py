@@ -1,0 +1,32 @@
+"""Addresses in MLflow's UI."""
+
+from dataclasses import dataclass
+from urllib.parse import quote
+
+from evolve.registry.log import Log
+from evolve.registry.records import Event
+
+
+@dataclass(frozen=True)
+class Links:
+    base: str
+    experiment: str
+    name: str
+
+    @classmethod
+    def to(cls, log: Log, port: int) -> "Links":
+        base = log.store.address if log.store.is_server else f"http://127.0.0.1:{port}"
+        return cls(base, log.experiment, log.name)
+
+    def runs(self) -> str:
+        return f"{self.base}/#/experiments/{self.experiment}/runs"
+
+    def run(self, run_id: str) -> str:
+        return f"{self.runs()}/{run_id}"
+
+    def version(self, version: int) -> str:
+        return f"{self.base}/#/models/{quote(self.name)}/versions/{version}"
+
+    def card(self, review: Event) -> str:
+        page = f"{self.base}/#/experiments/{self.experiment}/review-queue"
+        return f"{page}?selectedQueueId={review.queue}&selectedItemId={review.card}"

@@ -1,0 +1,169 @@
+"""A workspace's versions, champion, reviews and runs."""
+
+import logging
+from collections.abc import Callable
+from dataclasses import replace
+from pathlib import Path
+
+from evolve.errors import InputError
+from evolve.harness import Harness, load_harness
+from evolve.registry.champions import Champions
+from evolve.registry.ledger import Ledger
+from evolve.registry.links import Links
+from evolve.registry.naming import open_log
+from evolve.registry.records import Adoption, Champion, Decision, Event, Evidence, Notice, Pending
+from evolve.registry.reviews import Reviews
+from evolve.registry.state import State
+from evolve.registry.store import Store
+from evolve.registry.tracker import Tracker
+from evolve.registry.versions import Versions
+from evolve.registry.wording import describe_event
+from evolve.settings import SETTINGS, Workspace
+
+logger = logging.getLogger(__name__)
+
+
+class Registry:
+    def __init__(self, workspace: Workspace, store: Store) -> None:
+        self.workspace, self.store = workspace, store
+        self.on_event: Callable[[Notice], None] | None = None
+        """Told of each promotion, waiting review, rollback, new base and alias moved by hand."""
+        self._log = open_log(workspace, store)
+        self.name = self._log.name
+        self.links = Links.to(self._log, workspace.settings.review.port)
+        self.ledger = Ledger(self._log, workspace.settings.promote.worn_out_at)
+        self._versions = Versions(self._log)
+        self._champions = Champions(workspace, self._log, self._notify)
+        self._reviews = Reviews(self._log, self._champions, workspace.settings.review, self._notify)
+
+    @classmethod
+    def open(cls, workspace: Workspace, on_event: Callable[[Notice], None] | None = None) -> "Registry":
+        """Connect to the server that MLFLOW_TRACKING_URI names, or else to the store in `mlruns/`."""
+        if (workspace.root / workspace.settings.harness).resolve().is_relative_to(workspace.champion_dir):
+            raise InputError(
+                f"{SETTINGS}: `harness` names the champion's folder, which evolve overwrites. "
+                "Copy it elsewhere, and name the copy."
+            )
+        registry = cls(workspace, Store.open(workspace.store_dir))
+        registry.on_event = on_event
+        return registry
+
+    def champion(self) -> Champion:
+        """On first use, the workspace's harness becomes version 1."""
+        return self._champions.state().champion
+
+    def load(self, version: int) -> Harness:
+        """A version's files, checked against its hash."""
+        self._state()
+        return self._champions.load(version)
+
+    def resolve(self, text: str) -> Harness:
+        """A VERSION of the command line: a number, a folder, or the word `champion`."""
+        if text.isdecimal():
+            return self.load(int(text))
+        if text == "champion" and not Path(text).is_dir():
+            return self.load(self.champion().version)
+        return load_harness(Path(text).expanduser(), without=self.workspace.private_paths)
+
+    def find(self, content_hash: str) -> int | None:
+        """The version that has this hash, if any."""
+        return self._state().version_of(content_hash) or self._versions.find(content_hash)
+
+    def register(self, harness: Harness, evidence: Evidence) -> int:
+        """Give a harness a number. One that has a number keeps it, and takes the newer evidence."""
+        self._state()
+        version = self._versions.add(harness, evidence)
+        self._versions.set_evidence(version, evidence)
+        return version
+
+    def evidence(self, version: int) -> Evidence:
+        self._state()
+        return self._versions.evidence(version)
+
+    def update_evidence(self, version: int, evidence: Evidence) -> None:
+        """Add what was learnt later, such as the audit. The earlier evidence is kept too."""
+        self._versions.set_evidence(version, evidence)
+
+    def promote(self, version: int, expected: Champion, reason: str, *, asked: bool = False) -> Champion:
+        """Make a version the champion if `expected` still is; otherwise raise ChampionMovedError.
+
+        `asked` says that a person named this very change, which lets a rolled-back version return.
+        """
+        evidence, content_hash = self.evidence(version), self._versions.hash(version)
+
+        def check(state: State) -> None:
+            refusal, review = state.refusals.get(content_hash), state.pending.get(version)
+            if refusal and not (asked and refusal.kind == "rollback"):
+                raise InputError(f"Version {version} cannot be promoted. {describe_event(refusal)}")
+            always = self.workspace.settings.review.require == "always"
+            if always or evidence.safety or (review and not state.is_stale(review)):
+                raise InputError(f"Version {version} needs a person's approval. See `evolve review`.")
+
+        return self._champions.promote(version, expected, reason, check)
+
+    def rollback(
+        self, to: int | None = None, reason: str = "", *, expected: Champion | None = None
+    ) -> Champion:
+        """Restore the previous champion, or the earlier champion `to`; with `expected`, only from that one."""
+        return self._champions.rollback(to, reason, expected)
+
+    def adopt(self, source: Harness | None = None) -> Adoption | None:
+        """Take the user's source as the new base if it changed. Merging a champion into it is no change."""
+        return self._champions.adopt(source)
+
+    def base(self) -> int:
+        """The version that the user's source was last seen to be."""
+        source = self._state().source
+        assert source is not None
+        return source.version
+
+    def history(self) -> list[Event]:
+        """The whole log, oldest first."""
+        return self._champions.state().events
+
+    def refused(self, content_hash: str) -> str | None:
+        """Why this hash must not be proposed again: it was rolled back or rejected."""
+        refusal = self._log.read().refusals.get(content_hash)
+        return describe_event(refusal) if refusal else None
+
+    def refusals(self) -> dict[int, Event]:
+        """By version, each rejection and rollback in force. Its `reason` is the person's comment."""
+        state = self._state()
+        return {v: state.refusals[known] for v, known in state.hashes.items() if known in state.refusals}
+
+    def request_review(self, version: int, against: Champion, evidence: Evidence) -> Pending:
+        """Put a card in the review queue, once for each version and champion."""
+        self._versions.set_evidence(version, evidence)
+        return self._reviews.request(version, against, evidence)
+
+    def pending(self) -> list[Pending]:
+        return self._reviews.pending(self._state())
+
+    def collect_reviews(self) -> list[Decision]:
+        """Act on finished reviews: promote what is approved, and record what is rejected."""
+        return self._reviews.collect()
+
+    def withdraw(self, version: int, reason: str) -> None:
+        """Stop waiting for a version, as when it fails the gate against a new champion."""
+        self._reviews.withdraw(version, reason)
+
+    def review_caveat(self) -> str | None:
+        """What a person should know about whose review counts here."""
+        return self._reviews.caveat()
+
+    def start_run(self, kind: str, run_key: str) -> Tracker:
+        """The MLflow run for one `evolve run` or `evolve try`. The same key opens it again."""
+        self._state()
+        return Tracker(self._log, self.links, kind, run_key)
+
+    def _state(self) -> State:
+        state = self._log.read()
+        return state if state.moves else self._champions.state()
+
+    def _notify(self, notice: Notice) -> None:
+        if self.on_event is None:
+            return
+        try:
+            self.on_event(replace(notice, link=notice.link or self.links.version(notice.version)))
+        except Exception as error:  # the change is made, whether or not anyone hears of it
+            logger.warning("A notification failed: %s", error)

@@ -1,0 +1,206 @@
+"""Whose word counts, and what follows from it."""
+
+import logging
+from collections.abc import Callable
+from dataclasses import replace
+
+from evolve.errors import InputError
+from evolve.harness import unified_diff
+from evolve.registry.champions import Champions, require_champion
+from evolve.registry.links import Links
+from evolve.registry.log import Log
+from evolve.registry.queue import Answer, Queue
+from evolve.registry.records import (
+    Champion,
+    ChampionMovedError,
+    Decision,
+    Event,
+    EventKind,
+    Evidence,
+    Notice,
+    Pending,
+)
+from evolve.registry.state import State
+from evolve.registry.versions import Versions
+from evolve.registry.wording import describe_event
+from evolve.settings.promotion import ReviewSettings
+
+logger = logging.getLogger(__name__)
+
+
+class Reviews:
+    def __init__(
+        self, log: Log, champions: Champions, settings: ReviewSettings, notify: Callable[[Notice], None]
+    ) -> None:
+        self._log, self._champions, self._settings, self._notify = log, champions, settings, notify
+        self._queue, self._links = Queue(log, settings.reviewers), Links.to(log, settings.port)
+        self._versions = Versions(log)
+
+    def request(self, version: int, against: Champion, evidence: Evidence) -> Pending:
+        state = self._champions.state()
+        require_champion(state, against)
+        review = state.pending.get(version)
+        if review is None or state.is_stale(review):
+            review = self._issue(version, against, evidence, replacing=review)
+            if caveat := self.caveat():
+                logger.warning("%s", caveat)
+            message = f"Version {version} waits for a review. {review.reason}"
+            self._notify(Notice("review", version, message, self._links.card(review)))
+        return self._describe(review, stale=False)
+
+    def pending(self, state: State) -> list[Pending]:
+        return [self._describe(review, state.is_stale(review)) for _, review in sorted(state.pending.items())]
+
+    def withdraw(self, version: int, reason: str) -> None:
+        if review := self._log.read().pending.get(version):
+            self._record("withdrawal", review, reason)
+            self._queue.remove(review.queue, review.card)
+
+    def caveat(self) -> str | None:
+        account, listed = self._log.store.account, self._settings.reviewers
+        if account and not set(listed) - {account}:
+            return (
+                f"No review can count: only listed reviewers do, and never evolve's own account ({account}). "
+                "Name them in `reviewers` under `[review]` in evolve.toml."
+            )
+        if account:
+            return None
+        if listed:
+            return (
+                "Reviewers are listed, but this MLflow store has no authentication: names are not verified, "
+                "and its UI calls everyone `default`. Use a server with basic-auth, or empty the list."
+            )
+        return "MLflow has no authentication and no reviewers are listed, so any completed review counts."
+
+    def collect(self) -> list[Decision]:
+        state = self._champions.state()
+        self._champions.publish(state)
+        if state.pending:
+            self._queue.ensure()
+        decisions = [found for review in state.pending.values() if (found := self._decide(review))]
+        state = self._log.read()
+        for review in filter(state.is_stale, state.pending.values()):
+            reason = (
+                f"Version {review.version} was compared with version {review.previous}, but the champion has "
+                f"changed since and is version {state.champion.version}, so it must pass the gate again."
+            )
+            decisions.append(Decision("gate_again", review.version, review.hash, reason))
+        return decisions
+
+    def _decide(self, review: Event) -> Decision | None:
+        answer = self._queue.answer(review)
+        if answer.status == "lost":
+            self._reissue(review)
+        if answer.status == "declined":
+            logger.warning(
+                "%s declined to review version %d. It waits until somebody reopens it: %s",
+                *(answer.by, review.version, self._links.card(review)),
+            )
+        if answer.status != "complete":
+            return None
+        if answer.by == self._log.store.account != review.by and answer.by in self._settings.reviewers:
+            # A reviewer ran the command as themselves. Their answer stands, for another account to collect.
+            reason = f"evolve is running as {answer.by}, so it leaves that account's review to the next run."
+            return Decision("void", review.version, review.hash, reason, answer.by, time=answer.time)
+        if objection := self._objection(review, answer):
+            self._record("void_review", review, objection, answer)
+            self._reissue(review)
+            reason = f"The review of version {review.version} does not count. {objection} It still waits."
+            return Decision("void", review.version, review.hash, reason, answer.by, time=answer.time)
+        comment = _last_vote_comment(answer)
+        if all(vote.approves for vote in answer.votes):
+            return self._approve(review, answer, comment)
+        if event := self._record("rejection", review, comment, answer):
+            reason = describe_event(event)
+            return Decision("rejected", review.version, review.hash, reason, answer.by, comment, answer.time)
+        return None
+
+    def _objection(self, review: Event, answer: Answer) -> str | None:
+        account, listed = self._log.store.account, self._settings.reviewers
+        if account and answer.by in (account, review.by):
+            return f"{answer.by} is evolve's own account."
+        if (account or listed) and answer.by not in listed:
+            return f"{answer.by} is not among the `reviewers` in evolve.toml."
+        if not answer.votes:
+            return "It was completed with neither Approve nor Reject."
+        own = [vote for vote in answer.votes if vote.source == answer.by] or answer.votes
+        if own[-1].approves and not all(vote.approves for vote in answer.votes):
+            return "Its votes disagree."
+        return None
+
+    def _approve(self, review: Event, answer: Answer, comment: str) -> Decision | None:
+        self._record("approval", review, comment, answer)
+        state = self._log.read()
+        if state.is_stale(review) or state.pending.get(review.version) != review:
+            return None
+
+        def check(now: State) -> None:
+            if now.pending.get(review.version) != review:
+                raise ChampionMovedError(f"Version {review.version} no longer waits for this review.")
+
+        try:
+            self._champions.promote(review.version, state.champion, f"Approved by {answer.by}.", check)
+        except ChampionMovedError:
+            return None
+        except InputError as error:  # its files are not those that were approved
+            return Decision("void", review.version, review.hash, str(error), answer.by, comment, answer.time)
+        if caveat := self.caveat():
+            logger.warning("%s", caveat)
+        reason = f"Version {review.version} was approved by {answer.by}, and is now the champion."
+        return Decision("promoted", review.version, review.hash, reason, answer.by, comment, answer.time)
+
+    def _record(
+        self, kind: EventKind, review: Event, reason: str, answer: Answer | None = None
+    ) -> Event | None:
+        """Log what became of a card, once."""
+        by, when = (answer.by, answer.time) if answer else ("", 0.0)
+
+        def decide(state: State) -> Event | None:
+            done = any(event.kind == kind and event.card == review.card for event in state.events)
+            if done or state.pending.get(review.version) != review:
+                return None
+            return Event(kind, review.version, review.hash, reason, by=by, time=when, card=review.card)
+
+        return self._log.append(decide)
+
+    def _reissue(self, review: Event) -> None:
+        """A fresh card, so that no vote on the old one can sway the next reviewer's."""
+        state = self._log.read()
+        if state.pending.get(review.version) == review and not state.is_stale(review):
+            self._issue(
+                review.version, state.champion, self._versions.evidence(review.version), review, review.by
+            )
+
+    def _issue(
+        self, version: int, against: Champion, evidence: Evidence, replacing: Event | None, by: str = ""
+    ) -> Event:
+        # The card shows the diff between the stored files, whatever the evidence says of it.
+        harness = self._champions.load(version)
+        diff = unified_diff(self._champions.load(against.version), harness)
+        queue, card = self._queue.add(version, harness.hash, against.version, replace(evidence, diff=diff))
+        reason = " ".join(evidence.safety) or "This workspace sends every change to a person."
+
+        def decide(state: State) -> Event:
+            require_champion(state, against)
+            return Event("review", version, harness.hash, reason, by=by, card=card, queue=queue)
+
+        try:
+            review = self._log.append(decide)
+        except ChampionMovedError:
+            self._queue.remove(queue, card)
+            raise
+        if replacing:
+            self._queue.remove(replacing.queue, replacing.card)
+        assert review is not None
+        return review
+
+    def _describe(self, review: Event, stale: bool) -> Pending:
+        link = self._links.card(review)
+        return Pending(
+            review.version, review.hash, review.previous or 0, review.time, review.reason, link, stale
+        )
+
+
+def _last_vote_comment(answer: Answer) -> str:
+    own = [vote for vote in answer.votes if vote.source == answer.by] or answer.votes
+    return next((vote.comment for vote in reversed(own) if vote.comment), "")
