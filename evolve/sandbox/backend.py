@@ -1,0 +1,92 @@
+"""What a back end must do: start the supervisor in isolation, and hand over its standard streams."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, NamedTuple, Protocol
+
+from evolve.sandbox import layout
+
+if TYPE_CHECKING:
+    from evolve.sandbox.requirements import Requirements
+    from evolve.sandbox.results import Check
+    from evolve.tasks import Task
+
+
+class Mount(NamedTuple):
+    """Always read-only."""
+
+    source: Path
+    target: str
+
+
+@dataclass(frozen=True)
+class Limits:
+    memory: int
+    disk: int
+    processes: int
+    output: int
+    cpus: float | None = None
+
+
+@dataclass(frozen=True)
+class Prepared:
+    """All that is made once and shared by many sandboxes."""
+
+    mounts: tuple[Mount, ...]
+    workdir: str
+    packages: tuple[str, ...] = ()
+    image: str | None = None
+    in_image: bool = False
+    """The task brought its own file system, and the agent may change all of it."""
+    user: int | None = None
+    """Whom the supervisor becomes, where it starts as root."""
+
+    @property
+    def scratch(self) -> list[str]:
+        """The writable folders that live in memory and end with the sandbox."""
+        folders = ["/dev/shm", "/logs", "/solution", "/tests"]
+        return folders if self.in_image else sorted({*folders, "/tmp", layout.HOME, self.workdir})
+
+
+class Instance(Protocol):
+    """One running sandbox."""
+
+    cgroups: bool
+
+    def fileno(self) -> int:
+        """A socket to the supervisor."""
+
+    def unwrap(self, data: bytes) -> bytes:
+        """The supervisor's standard output within what was read from the socket."""
+
+    def disk_used(self) -> int:
+        """Bytes written outside the scratch folders."""
+
+    def last_words(self) -> str:
+        """Why the supervisor has ended, as far as is known."""
+
+    def failed_outside(self) -> bool:
+        """Whether it was ended by something that no process inside it could have done."""
+
+    def kill(self) -> None:
+        """End it now. Any thread may call this."""
+
+    def close(self) -> None:
+        """End it and wait until nothing is left."""
+
+
+class Backend(Protocol):
+    name: str
+
+    def check(self) -> Check:
+        """A quick look at whether it can work here."""
+
+    def prepare(self, requirements: Requirements, task: Task | None) -> Prepared: ...
+
+    def start(self, prepared: Prepared, limits: Limits, hidden: list[str]) -> Instance:
+        """`hidden` are folders inside the mounts that must look empty."""
+
+    def sweep(self) -> None:
+        """Remove what a killed run left."""

@@ -1,0 +1,112 @@
+"""The parts of this machine that a sandbox may read: its programs, and evolve's Python."""
+
+import os
+import site
+import sys
+import sysconfig
+from collections.abc import Iterable
+from pathlib import Path
+
+from evolve.sandbox import layout
+from evolve.sandbox.backend import Mount, Prepared
+from evolve.sandbox.runtime import Interpreter, build_runtime
+
+_TOP = ("bin", "sbin", "lib", "lib32", "lib64")
+# Not all of /usr: projects live in /usr/src, and settings in /usr/local/etc.
+_USR = (*_TOP, "libexec", "share", "include")
+_ETC = ("alternatives", "ld.so.cache", "mime.types", "os-release", "protocols", "services", "ssl/certs")
+
+
+def system_links() -> dict[str, str]:
+    return {f"/{name}": str(Path("/", name).readlink()) for name in _TOP if Path("/", name).is_symlink()}
+
+
+def on_host(requirements: Path | None, workdir: str, *, may_change_user: bool) -> Prepared:
+    """A sandbox that is made of this machine's programs."""
+    python = _interpreter()
+    system = [Path("/", name) for name in _TOP if not Path("/", name).is_symlink()]
+    system += [Path(top, name) for top in ("/usr", "/usr/local") for name in _USR]
+    system += [Path("/etc", name) for name in _ETC]
+    system += Path("/etc").glob("java*")
+    own = [Path(python.executable), *_library_folders(python)]
+    if any(path.is_relative_to(folder) for path in own for folder in ("/tmp", layout.HOME, workdir)):
+        paths, runtime = system, list(python_for_image(requirements))  # the agent owns those folders
+    else:
+        paths = system + [path for path in own if not any(map(path.is_relative_to, system))]
+        runtime = _runtime(python, requirements, relocated=False)
+    mounts = [Mount(path, str(path)) for path in paths if path.exists()] + runtime
+    mounts += [
+        Mount(runtime[0].source / "etc" / name, f"/etc/{name}") for name in ("passwd", "group", "hosts")
+    ]
+    # Under a strict umask only the owner can read the interpreter.
+    public = all(path.stat().st_mode & 0o004 for path in [*own, *_site_folders()])
+    user = layout.USER if may_change_user and public else None
+    return Prepared(tuple(mounts), workdir, python.packages, user=user)
+
+
+def python_for_image(requirements: Path | None) -> tuple[Mount, ...]:
+    """evolve's Python with its own C library, so that it runs in any image."""
+    python = _interpreter()
+    return (
+        *_runtime(python, requirements, relocated=True),
+        Mount(Path(python.executable), f"{layout.BASE}/bin/python"),
+        *(Mount(folder, f"{layout.BASE}/{folder.name}") for folder in _library_folders(python)),
+        Mount(Path(python.loader).parent, layout.LIBRARIES),
+    )
+
+
+def hidden_folders(mounts: Iterable[Mount], private: Iterable[Path]) -> list[str]:
+    """Where private folders would show, should they lie inside something that is mounted."""
+    sources = [(mount.source.resolve(), mount.target) for mount in mounts]
+    found = {
+        Path(target, folder.relative_to(source))
+        for folder in map(Path.resolve, private)
+        for source, target in sources
+        if source in folder.parents and folder.is_dir()
+    }
+    return sorted(str(path) for path in found if not found.intersection(path.parents))
+
+
+def _interpreter() -> Interpreter:
+    mapped = (Path(line.split(maxsplit=5)[-1]) for line in Path("/proc/self/maps").read_text().splitlines())
+    return Interpreter(
+        executable=os.path.realpath(getattr(sys, "_base_executable", sys.executable)),
+        prefix=os.path.realpath(sys.base_prefix),
+        version=sysconfig.get_python_version(),
+        loader=next((str(path) for path in mapped if path.name.startswith("ld-")), ""),
+        packages=tuple(f"{layout.PACKAGES}/{number}" for number in range(len(_site_folders()))),
+    )
+
+
+def _library_folders(python: Interpreter) -> list[Path]:
+    return [folder for name in ("lib", "lib64") if (folder := Path(python.prefix, name)).is_dir()]
+
+
+def _site_folders() -> list[Path]:
+    folders = [site.getusersitepackages()] if site.ENABLE_USER_SITE else []
+    folders += site.getsitepackages()
+    return list(dict.fromkeys(Path(folder).resolve() for folder in folders if Path(folder).is_dir()))
+
+
+def _runtime(python: Interpreter, requirements: Path | None, *, relocated: bool) -> list[Mount]:
+    mounts = [Mount(*pair) for pair in zip(_site_folders(), python.packages, strict=True)]
+    scripts = Path(sysconfig.get_path("scripts"))
+    own = {} if str(scripts) in layout.SYSTEM_PATH.split(":") else _programs(scripts, layout.SCRIPTS)
+    if own:
+        mounts.append(Mount(scripts, layout.SCRIPTS))
+    brought = {}
+    if requirements:
+        mounts.append(Mount(requirements, layout.REQUIREMENTS))
+        brought = _programs(requirements / "bin", f"{layout.REQUIREMENTS}/bin")
+    return [Mount(build_runtime(python, own, brought, relocated=relocated), layout.RUNTIME), *mounts]
+
+
+def _programs(folder: Path, target: str) -> dict[str, tuple[str, bool]]:
+    """For each command, where it is in the sandbox and whether it is a Python script."""
+    programs = {}
+    for path in sorted(folder.glob("*")):
+        if path.is_file() and os.access(path, os.R_OK | os.X_OK) and not path.name.startswith("python"):
+            with path.open("rb") as stream:
+                head = b"".join(stream.read(1024).splitlines()[:2])  # a long path takes two lines
+            programs[path.name] = (f"{target}/{path.name}", head.startswith(b"#!") and b"python" in head)
+    return programs

@@ -1,0 +1,224 @@
+"""evolve's end of the wire to a supervisor."""
+
+import codecs
+import marshal
+import os
+import socket
+import stat
+import threading
+import time
+from collections import deque
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
+
+from evolve.errors import InputError
+from evolve.sandbox import layout
+from evolve.sandbox.backend import Instance, Limits, Prepared
+from evolve.sandbox.inside import wire
+from evolve.sandbox.output import Output
+from evolve.sandbox.results import Completed, SandboxError
+
+Talk = Callable[[str], str | None]
+
+KILLED = 137
+_PATIENCE = 120.0
+_DISK_LOOK_SECONDS = 5.0
+_GRACE_LOOK_SECONDS = 0.1
+_ENV = {"LANG": "C.UTF-8", "PYTHONUNBUFFERED": "1", "PYTHONHASHSEED": "0", "PYTHONDONTWRITEBYTECODE": "1"}
+
+
+class LinkError(Exception):
+    """The supervisor could not do something. Whose fault that is depends on what has run so far."""
+
+
+class Link:
+    def __init__(self, instance: Instance, prepared: Prepared, limits: Limits) -> None:
+        self.instance = instance
+        self.prepared = prepared
+        self.limits = limits
+        self.wire = wire.Wire(instance.fileno(), instance.fileno(), instance.unwrap)
+        self._messages: deque[tuple[int, bytes]] = deque()
+        self._aborted = threading.Event()
+
+    def abort(self) -> None:
+        """End the sandbox from another thread. Whatever runs in it gets no score."""
+        self._aborted.set()
+        self.instance.kill()
+
+    def close(self) -> None:
+        self.wire.drop_streams()
+        self.instance.close()
+
+    def send(self, kind: int, **arguments: object) -> None:
+        self.wire.send(kind, marshal.dumps(arguments, 2))  # a version that every Python reads
+
+    def receive(self, timeout: float) -> tuple[int, bytes] | None:
+        """The next message; None when there is none yet."""
+        if not self._messages and not self.wire.closed:
+            self._messages += self.wire.step(timeout)
+        if self._messages:
+            kind, payload = self._messages.popleft()
+            if kind == wire.FAILED:
+                raise LinkError(payload.decode(errors="replace"))
+            return kind, payload
+        if self._aborted.is_set():
+            raise SandboxError("The sandbox was stopped because evolve is stopping.")
+        if not self.wire.closed:
+            return None
+        if self.instance.failed_outside():
+            raise SandboxError("The sandbox was ended from outside. Run `evolve doctor`, then try again.")
+        raise LinkError(self.instance.last_words() or "the sandbox ended")
+
+    def ask(self, kind: int, **arguments: object) -> tuple[bytes, dict[str, bytes]]:
+        """Make a request and wait for its answer, and for any files that come with it."""
+        self.send(kind, **arguments)
+        files = {}
+        deadline = time.monotonic() + _PATIENCE
+        while time.monotonic() < deadline:
+            answer, payload = self.receive(1) or (None, b"")
+            if answer == wire.DONE:
+                return payload, files
+            if answer == wire.FILE:
+                name, _, data = payload.partition(b"\0")
+                files[os.fsdecode(name)] = data
+        raise LinkError("the sandbox does not answer")
+
+    def set_up(self, files: Path | None = None, instruction: str = "") -> None:
+        """Wait until the sandbox is ready, with a copy of `files` in its working directory."""
+        prepared, limits = self.prepared, self.limits
+        self.send(
+            wire.SET_UP,
+            workdir=prepared.workdir,
+            scratch=prepared.scratch,
+            user=prepared.user,
+            in_image=prepared.in_image,
+            packages=list(prepared.packages),
+            memory=limits.memory,
+            disk=limits.disk,
+            processes=limits.processes,
+            cgroups=self.instance.cgroups,
+            service_port=layout.SERVICE_PORT,
+        )
+        if files is not None:
+            self.put_folder(files, prepared.workdir)
+        try:
+            self.ask(wire.SEAL, instruction=instruction)
+        except LinkError as error:
+            if "No space left" in str(error):
+                raise InputError(
+                    f"{files} does not fit in the sandbox. Raise `[sandbox] disk_mb`."
+                ) from error
+            raise SandboxError(f"The sandbox did not start: {error}. Run `evolve doctor`.") from error
+
+    def put(self, path: str, data: bytes, mode: int = stat.S_IFREG | 0o644) -> None:
+        self.send(wire.PUT, path=path, mode=mode, data=data)
+        while self.wire.congested:
+            self._messages += self.wire.step(1)
+
+    def put_folder(self, folder: Path, target: str, *, scripts: bool = False) -> None:
+        """Copy a task's folder in. With `scripts`, shell scripts are made to run however they were saved."""
+        for path in sorted(folder.rglob("*")):
+            if "__pycache__" in (relative := path.relative_to(folder)).parts:
+                continue
+            try:
+                mode, data = _content(path)
+            except OSError as error:
+                raise InputError(f"Cannot read {path}: {error.strerror}. Check its permissions.") from error
+            if scripts and stat.S_ISREG(mode) and path.suffix == ".sh":
+                mode, data = mode | 0o755, data.removeprefix(codecs.BOM_UTF8).replace(b"\r\n", b"\n")
+            self.put(f"{target}/{relative.as_posix()}", data, mode)
+
+    def start(
+        self,
+        argv: Sequence[str],
+        env: Mapping[str, str],
+        python: str,
+        *,
+        port: int | None,
+        talks: bool = False,
+    ) -> None:
+        own = (
+            {} if self.prepared.in_image else {"PATH": f"{python}:{layout.SYSTEM_PATH}", "HOME": layout.HOME}
+        )
+        self.send(
+            wire.RUN, argv=list(argv), env={**_ENV, **own, **env}, python=python, port=port, talks=talks
+        )
+
+    def forward_to(self, gateway: Path | None) -> None:
+        self.wire.connect = lambda: _connect(gateway) if gateway else None
+
+    def wait(self, timeout: float, grace: Callable[[], float], talk: Talk | None = None) -> Completed:
+        """Follow the running command to its end. After that no process is left in the sandbox."""
+        outputs = {wire.STDOUT: Output(self.limits.output), wire.STDERR: Output(self.limits.output)}
+        started = time.monotonic()
+        next_look = started + _DISK_LOOK_SECONDS
+        killed_at = None
+        while True:
+            now = time.monotonic()
+            left = started + timeout + grace() - now
+            if killed_at is None and left <= 0:
+                self.send(wire.KILL, limit="time")
+                killed_at = now
+            elif killed_at is not None and now - killed_at > _PATIENCE:
+                raise LinkError("its processes could not be stopped")
+            elif now > next_look:
+                if self.instance.disk_used() > self.limits.disk:
+                    self.send(wire.KILL, limit="disk")
+                next_look = time.monotonic() + max(_DISK_LOOK_SECONDS, 20 * (time.monotonic() - now))
+            kind, payload = self.receive(left if 0 < left < _GRACE_LOOK_SECONDS else _GRACE_LOOK_SECONDS) or (
+                None,
+                b"",
+            )
+            if kind == wire.EXITED:
+                return _completed(payload.decode(), *outputs.values(), time.monotonic() - started)
+            if kind is not None and kind in outputs:
+                outputs[kind].add(payload)
+            if talk and kind == wire.STDOUT:
+                started += self._converse(talk, outputs[wire.STDOUT].lines(payload))
+
+    def _converse(self, talk: Talk, lines: list[str]) -> float:
+        """Returns how long the replies took, which is not the agent's time."""
+        waited = 0.0
+        for line in lines:
+            asked = time.monotonic()
+            if (reply := talk(line)) is None:
+                continue
+            if reply:
+                self.wire.send(wire.DATA, reply.removesuffix("\n").encode() + b"\n", wire.STDIN)
+            else:
+                self.wire.send(wire.END, stream=wire.STDIN)
+            # Instant replies earn nothing, or an endless talker would stop the clock.
+            waited += max(time.monotonic() - asked - 0.01, 0)
+        return waited
+
+
+def _content(path: Path) -> tuple[int, bytes]:
+    mode = path.lstat().st_mode
+    if stat.S_ISLNK(mode):
+        return mode, os.fsencode(path.readlink())
+    if stat.S_ISREG(mode):
+        return stat.S_IFREG | (0o755 if mode & 0o100 else 0o644), path.read_bytes()
+    return stat.S_IFDIR, b""
+
+
+def _connect(gateway: Path) -> int:
+    with socket.socket(socket.AF_UNIX) as connection:
+        try:
+            connection.connect(str(gateway))
+        except OSError as error:
+            raise SandboxError(f"The sandbox cannot reach the gateway: {error}. Try again.") from error
+        return connection.detach()
+
+
+def _completed(ending: str, stdout: Output, stderr: Output, seconds: float) -> Completed:
+    code, _, reason = ending.partition(" ")
+    limit = reason if reason not in ("", "time") else None
+    return Completed(
+        exit_code=int(code) or (KILLED if limit else 0),
+        stdout=stdout.text(),
+        stderr=stderr.text() + (f"\nStopped by the sandbox's limit on {limit}.\n" if limit else ""),
+        seconds=seconds,
+        timed_out=reason == "time",
+        out_of_memory=limit == "memory",
+        limit=limit,
+    )

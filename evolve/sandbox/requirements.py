@@ -1,0 +1,180 @@
+"""A harness's requirements: what they are, and installing them once."""
+
+import hashlib
+import logging
+import os
+import posixpath
+import re
+import subprocess
+import sys
+import sysconfig
+import tempfile
+import tomllib
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from importlib import metadata
+from pathlib import Path
+
+from packaging.requirements import InvalidRequirement, Requirement
+
+from evolve.files import digest
+from evolve.harness import Harness
+from evolve.sandbox.cache import made_once
+from evolve.sandbox.results import RequirementsError, SandboxError
+
+log = logging.getLogger(__name__)
+
+LIST = "requirements.txt"
+_CONSTRAINTS = "constraints.txt"
+_INCLUDE = re.compile(r"(-r|--requirement|-c|--constraint)[\s=]*(\S.*)")
+_ITSELF = re.compile(r"(?:(?:-e|--editable)[\s=]*)?\./?(?:\[(.*)\])?")
+_LOCAL = re.compile(r"(?:(?:-e|--editable|-f|--find-links)[\s=]*)?([^\s;]+)")
+_UNREACHABLE = re.compile(r"failed to (fetch|download)|error sending request|connection|timed out", re.I)
+
+
+@dataclass(frozen=True)
+class Requirements:
+    """A list that stands alone, so that an edit elsewhere in the harness installs nothing again."""
+
+    source: str = ""
+    lines: tuple[str, ...] = ()
+    files: dict[str, bytes] = field(default_factory=dict)
+    """The list, its constraints, and the harness's wheels and folders that it names."""
+
+    @property
+    def hash(self) -> str:
+        return digest({name: hashlib.sha256(data).hexdigest() for name, data in self.files.items()})
+
+    def failure(self, output: str) -> Exception:
+        said = output.strip()[-1500:]
+        if _UNREACHABLE.search(said):
+            return SandboxError(
+                f"Cannot download the requirements in {self.source}. Check the network and the index.\n{said}"
+            )
+        return RequirementsError(
+            f"Cannot install the requirements in {self.source}. Correct the file; if a package has no wheel, "
+            f"set `[sandbox] build_from_source = true`.\n{said}"
+        )
+
+
+def read_requirements(harness: Harness) -> Requirements:
+    name = posixpath.normpath(harness.manifest.requirements or "pyproject.toml")
+    if harness.manifest.requirements is None and name not in harness.files:
+        return Requirements()
+    found = list(_read(harness, name, False, ()))
+    lines = tuple(line for line, constraint in found if not constraint)
+    if not lines:
+        return Requirements()
+    constraints = [line for line, constraint in found if constraint]
+    if constraints:
+        lines = (*lines, f"-c {_CONSTRAINTS}")
+    named = {
+        posixpath.normpath(match[1])
+        for line in lines
+        if "/" in line or ".whl" in line
+        if (match := _LOCAL.match(line))
+    }
+    files = {
+        path: data
+        for path, data in harness.files.items()
+        if path in named or any(path.startswith(folder + "/") for folder in named)
+    }
+    files |= {LIST: "\n".join(lines).encode(), _CONSTRAINTS: "\n".join(constraints).encode()}
+    return Requirements(name, lines, files)
+
+
+def _read(
+    harness: Harness, name: str, constraint: bool, above: tuple[str, ...]
+) -> Iterator[tuple[str, bool]]:
+    if name in above:
+        return
+    if name not in harness.files:
+        raise RequirementsError(
+            f"{above[-1] if above else 'harness.toml'} names {name}, which is not in the harness. Correct the path."
+        )
+    if name.endswith(".toml"):
+        yield from ((line, constraint) for line in _dependencies(harness, name, []))
+        return
+    for raw in "\n".join(harness.text(name).splitlines()).replace("\\\n", " ").splitlines():
+        line = re.sub(r"(^|\s)#.*", "", raw).strip()
+        if match := _INCLUDE.fullmatch(line):
+            other = posixpath.normpath(posixpath.join(posixpath.dirname(name), match[2]))
+            yield from _read(harness, other, constraint or "-c" in match[1], (*above, name))
+        elif match := _ITSELF.fullmatch(line):  # the harness itself is mounted, never installed
+            if "pyproject.toml" in harness.files:
+                extras = re.findall(r"[\w.-]+", match[1] or "")
+                yield from ((each, constraint) for each in _dependencies(harness, "pyproject.toml", extras))
+        elif line:
+            yield line.removeprefix("-e ").strip(), constraint
+
+
+def _dependencies(harness: Harness, name: str, extras: list[str]) -> list[str]:
+    try:
+        document = tomllib.loads("\n".join(harness.text(name).splitlines()))
+    except tomllib.TOMLDecodeError as error:
+        raise RequirementsError(f"{name} is not valid TOML: {error}. Correct it.") from error
+    try:
+        project = document.get("project", {})
+        elsewhere = "dependencies" in project.get("dynamic", ()) or (
+            "dependencies" not in project and "dependencies" in document.get("tool", {}).get("poetry", {})
+        )
+        groups = [project.get("dependencies", []), *(project["optional-dependencies"][e] for e in extras)]
+        lines = [str(Requirement(line)) for group in groups for line in [] + group]  # noqa: RUF005
+    except (AttributeError, KeyError, TypeError, InvalidRequirement) as error:
+        raise RequirementsError(
+            f'{name}: `project.dependencies` and each extra must be a list such as ["openai>=1"]: {error}'
+        ) from error
+    if elsewhere and harness.manifest.requirements:
+        raise RequirementsError(
+            f"{name} does not list its dependencies under `project.dependencies`. "
+            "Export them to a requirements.txt, and name that as `requirements` in harness.toml."
+        )
+    return lines
+
+
+def satisfied(lines: tuple[str, ...]) -> bool:
+    """Whether evolve's own environment has all of these already."""
+    try:
+        return all(_has(Requirement(line), "", set()) for line in lines)
+    except (InvalidRequirement, metadata.PackageNotFoundError):
+        return False
+
+
+def _has(wanted: Requirement, extra: str, seen: set[tuple[str, str]]) -> bool:
+    if wanted.marker and not wanted.marker.evaluate({"extra": extra}):
+        return True
+    found = metadata.distribution(wanted.name)
+    editable = '"editable"' in (found.read_text("direct_url.json") or "")  # its source is not mounted
+    if wanted.url or editable or not wanted.specifier.contains(found.version, prereleases=True):
+        return False
+    extras = [name for name in wanted.extras if (wanted.name, name) not in seen]
+    seen.update((wanted.name, name) for name in extras)
+    return all(_has(Requirement(line), name, seen) for name in extras for line in found.requires or ())
+
+
+def install(requirements: Requirements, *, from_source: bool) -> Path | None:
+    """The folder that holds them; None when there is nothing to add to evolve's own environment."""
+    if satisfied(requirements.lines):
+        return None
+
+    def make(target: Path) -> None:
+        from uv import find_uv_bin
+
+        log.info("Installing the harness's requirements from %s", requirements.source)
+        command = [find_uv_bin(), "pip", "install", "--quiet", "--compile-bytecode", "--link-mode=copy"]
+        command += ["--python", sys.executable, "--target", str(target), "-r", LIST]
+        command += [] if from_source else ["--no-build"]  # a mutant's build script would run on the host
+        with tempfile.TemporaryDirectory() as folder:
+            Harness(requirements.files).write(Path(folder))
+            done = subprocess.run(command, cwd=folder, env=_index_settings(), capture_output=True, text=True)
+        if done.returncode:
+            raise requirements.failure(done.stderr)
+
+    return made_once("requirements", digest(requirements.hash, sysconfig.get_config_var("SOABI")), make)
+
+
+def _index_settings() -> dict[str, str]:
+    """uv does not read pip's settings, which is where most mirrors are named."""
+    names = ("INDEX_URL", "EXTRA_INDEX_URL")
+    from_pip = {f"UV_{name}": value for name in names if (value := os.environ.get(f"PIP_{name}"))}
+    return {**from_pip, **os.environ}

@@ -1,0 +1,208 @@
+"""Choosing a back end, preparing what its sandboxes share, and making sure that none is left."""
+
+from __future__ import annotations
+
+import threading
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Self
+
+from evolve.errors import EvolveError, InputError
+from evolve.sandbox import cache, host, layout
+from evolve.sandbox.backend import Backend, Limits, Mount, Prepared
+from evolve.sandbox.box import Box
+from evolve.sandbox.bubblewrap import Bubblewrap
+from evolve.sandbox.docker import Docker
+from evolve.sandbox.link import Link, LinkError
+from evolve.sandbox.requirements import Requirements, read_requirements
+from evolve.sandbox.results import Check, SandboxError
+from evolve.settings.sandbox import SandboxSettings
+
+if TYPE_CHECKING:
+    from evolve.harness import Harness
+    from evolve.tasks import Task
+
+
+class Sandboxes:
+    """Safe to share between threads. Leaving the `with` block ends every sandbox that is still open."""
+
+    def __init__(self, settings: SandboxSettings, *, private: Iterable[Path] = ()) -> None:
+        """`private` are folders to hide even if they lie among the system's programs."""
+        self._settings = settings
+        self._private = [Path.cwd(), Path.home(), *private]
+        backends: list[Backend] = [Bubblewrap(settings), Docker(settings)]  # the faster one first
+        self._backends = [each for each in backends if settings.backend in ("auto", each.name)]
+        self._checks: dict[str, Check] = {}
+        self._prepared: dict[tuple[object, ...], Prepared] = {}
+        self._hidden: dict[tuple[object, ...], list[str]] = {}
+        self._locks: dict[object, threading.Lock] = {}
+        self._links: set[Link] = set()
+        self._starting = 0
+        self._changed = threading.Condition()
+        self._closed = False
+
+    def __enter__(self) -> Self:
+        self._closed = False
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        with self._changed:
+            self._closed = True
+            self._changed.wait_for(lambda: not self._starting, timeout=60)
+            for link in self._links:
+                link.abort()
+
+    def check(self) -> list[Check]:
+        """Run a command in each back end that the settings allow. One that works is enough."""
+        return [self._try(backend) for backend in self._backends]
+
+    def backend_for(self, task: Task) -> str:
+        return self._backend(task).name
+
+    def prepare(self, harness: Harness | None, task: Task) -> None:
+        """Build the image and install the requirements now, if they are not there yet."""
+        self._prepare(self._backend(task), harness, task)
+
+    @contextmanager
+    def open(
+        self,
+        task: Task,
+        harness: Harness | None,
+        harness_dir: Path | None,
+        gateway_socket: Path | None = None,
+    ) -> Iterator[Box]:
+        """`harness_dir` is evolve's own copy of the harness's files. A solution needs no harness."""
+        backend = self._backend(task)
+        prepared = self._prepare(backend, harness, task)
+        hidden = self._hide(prepared, task.path.parent)
+        if harness_dir is not None:
+            cache.make_readable(harness_dir)
+            prepared = replace(
+                prepared, mounts=(*prepared.mounts, Mount(harness_dir.absolute(), layout.HARNESS))
+            )
+        files = task.path / "environment"
+        with ExitStack() as stack:
+            link = stack.enter_context(self._start(backend, prepared, self._limits(task), hidden))
+            link.set_up(files if files.is_dir() and not prepared.in_image else None, task.instruction)
+            yield Box(
+                link, task, gateway_socket, lambda: self._bare(self._backend(None), task.path.parent), stack
+            )
+
+    def _backend(self, task: Task | None) -> Backend:
+        backends = self._backends
+        needs = ""
+        if task is not None and _has_image(task):
+            backends = [each for each in backends if each.name == "docker"]
+            needs = f"The task {task.path} has an image or a Dockerfile, which needs Docker. "
+            if not backends:
+                raise InputError(f'{needs}Set `[sandbox] backend` to "auto" or "docker" in evolve.toml.')
+        checks = []
+        for backend in backends:
+            if (check := self._check(backend)).ok:
+                return backend
+            checks.append(f"\n- {check.backend}: {check.problem}. {check.remedy}")
+        raise SandboxError(
+            f"{needs}No sandbox works here, and evolve never runs without one.{''.join(checks)}"
+        )
+
+    def _check(self, backend: Backend) -> Check:
+        with self._lock(backend.name):
+            if backend.name not in self._checks:
+                self._checks[backend.name] = backend.check()
+                if self._checks[backend.name].ok:
+                    backend.sweep()
+            return self._checks[backend.name]
+
+    def _try(self, backend: Backend) -> Check:
+        if not (check := self._check(backend)).ok:
+            return check
+        try:
+            with self._bare(backend, Path.cwd()) as link:
+                link.start(["python", "-c", "import ssl"], {}, layout.OWN_PYTHON, port=layout.GATEWAY_PORT)
+                done = link.wait(120, float)
+        except (EvolveError, LinkError) as error:
+            problem = str(error).removesuffix(" Run `evolve doctor`.").rstrip(".")
+        else:
+            if done.exit_code == 0:
+                return check
+            problem = f"Python does not run inside it: {done.stderr.strip()[-300:]}"
+        return Check(backend.name, problem, "Put that right, or choose the other `[sandbox] backend`.")
+
+    def _lock(self, key: object) -> threading.Lock:
+        with self._changed:
+            return self._locks.setdefault(key, threading.Lock())
+
+    def _prepare(self, backend: Backend, harness: Harness | None, task: Task | None) -> Prepared:
+        requirements = read_requirements(harness) if harness else Requirements()
+        place = task and (task.hash if _has_image(task) else task.config.environment.workdir)
+        key = (backend.name, requirements.hash, place)
+        with self._lock(key):
+            if key not in self._prepared:
+                self._prepared[key] = backend.prepare(requirements, task)
+            return self._prepared[key]
+
+    def _hide(self, prepared: Prepared, tasks: Path) -> list[str]:
+        key = (prepared.mounts, tasks)
+        if key not in self._hidden:
+            self._hidden[key] = host.hidden_folders(prepared.mounts, [*self._private, tasks])
+        return self._hidden[key]
+
+    def _limits(self, task: Task | None) -> Limits:
+        settings, own = self._settings, task.config.environment if task else None
+        return Limits(
+            memory=((own and own.memory_mb) or settings.memory_mb) << 20,
+            disk=((own and own.storage_mb) or settings.disk_mb) << 20,
+            processes=settings.processes,
+            output=settings.output_kb << 10,
+            cpus=own.cpus if own else None,
+        )
+
+    @contextmanager
+    def _bare(self, backend: Backend, tasks: Path) -> Iterator[Link]:
+        """A sandbox with no harness and none of a task's files."""
+        prepared = self._prepare(backend, None, None)
+        with self._start(backend, prepared, self._limits(None), self._hide(prepared, tasks)) as link:
+            link.set_up()
+            yield link
+
+    @contextmanager
+    def _start(
+        self, backend: Backend, prepared: Prepared, limits: Limits, hidden: list[str]
+    ) -> Iterator[Link]:
+        with self._changed:
+            if self._closed:
+                raise SandboxError("No sandbox was started because evolve is stopping.")
+            self._starting += 1
+        try:
+            link = Link(backend.start(prepared, limits, hidden), prepared, limits)
+            with self._changed:
+                self._links.add(link)
+        finally:
+            with self._changed:
+                self._starting -= 1
+                self._changed.notify_all()
+        try:
+            yield link
+        finally:
+            with self._changed:
+                self._links.discard(link)
+            link.close()
+
+
+def _has_image(task: Task) -> bool:
+    return bool(task.dockerfile or task.config.environment.docker_image)
+
+
+def remove_unused(days: float = 30, *, dry_run: bool = False) -> list[str]:
+    """Remove stray containers, and the images and requirements that evolve made and has not used lately."""
+    removed = Docker(SandboxSettings()).remove_unused(days, dry_run=dry_run)
+    for folder in (*cache.unused("requirements", days), *cache.unused("runtimes", days)):
+        if not dry_run:
+            cache.discard(folder)
+        removed.append(str(folder))
+    return removed

@@ -1,0 +1,106 @@
+"""A task's own stub service, in a sandbox of its own."""
+
+import socket
+import tempfile
+import threading
+import time
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+from evolve.errors import InputError
+from evolve.sandbox import layout
+from evolve.sandbox.inside import wire
+from evolve.sandbox.link import Link, LinkError
+from evolve.sandbox.output import Output
+from evolve.sandbox.results import SandboxError
+
+STATE = "/logs/state"
+_PREFIX = "evolve-service-"
+
+
+class Service:
+    """Reached only through `socket`. What it keeps in $STATE_DIR is handed to the verifier."""
+
+    def __init__(self, name: str, link: Link) -> None:
+        self.name = name
+        self._link = link
+        self._folder = tempfile.TemporaryDirectory(prefix=_PREFIX, dir="/tmp")  # socket paths must be short
+        self.socket = Path(self._folder.name, "http")
+        self._log = Output(4000)
+        self._exited = False
+        self._failure: Exception | None = None
+        self._stopping = threading.Event()
+        self._thread = threading.Thread(target=self._relay, name=f"service {name}", daemon=True)
+
+    def start(self, folder: Path, command: Sequence[str], env: Mapping[str, str], timeout: float) -> None:
+        link = self._link
+        link.put_folder(folder, link.prepared.workdir, scripts=True)
+        link.put(STATE, b"", 0o040755)
+        env = {**env, "PORT": str(layout.SERVICE_PORT), "STATE_DIR": STATE}
+        link.start(command, env, layout.OWN_PYTHON, port=None)
+        try:
+            listening = self._wait_until_listening(time.monotonic() + timeout)
+        except LinkError as error:
+            raise SandboxError(f"The sandbox for the service `{self.name}` failed: {error}.") from error
+        if not listening:
+            problem = "ended" if self._exited else f"took over {timeout:g} s"
+            raise InputError(
+                f"The service `{self.name}` in {folder} {problem} before it listened. "
+                f"It must serve HTTP on 127.0.0.1 at the port in $PORT.\n{self._log.text()}".strip()
+            )
+        listener = link.wire.listener = socket.socket(socket.AF_UNIX)
+        listener.bind(str(self.socket))
+        listener.listen(128)
+        listener.setblocking(False)
+        self._thread.start()
+
+    def _wait_until_listening(self, deadline: float) -> bool:
+        self._link.send(wire.PROBE)
+        while time.monotonic() < deadline and not self._exited:
+            kind, payload = self._next(1)
+            if kind == wire.DONE:
+                if payload:
+                    return True
+                time.sleep(0.01)
+                self._link.send(wire.PROBE)
+        return False
+
+    def _next(self, timeout: float) -> tuple[int | None, bytes]:
+        kind, payload = self._link.receive(timeout) or (None, b"")
+        if kind in (wire.STDOUT, wire.STDERR):
+            self._log.add(payload)
+        self._exited |= kind == wire.EXITED
+        return kind, payload
+
+    def _relay(self) -> None:
+        try:
+            while not self._stopping.is_set():
+                self._next(1)
+        except (LinkError, SandboxError) as error:
+            self._failure = error
+
+    def _stop_relay(self) -> None:
+        if self._thread.is_alive():
+            self._stopping.set()
+            with socket.socket(socket.AF_UNIX) as knock:  # wakes the thread at once
+                knock.setblocking(False)
+                knock.connect_ex(str(self.socket))
+            self._thread.join()
+        if (listener := self._link.wire.listener) is not None:
+            self._link.wire.listener = None
+            listener.close()
+
+    def stop(self) -> dict[str, bytes]:
+        """End the service and return its state. If it crashed, that is the state it left."""
+        self._stop_relay()
+        try:
+            if self._failure:
+                raise self._failure
+            self._link.send(wire.KILL, limit="")
+            return self._link.ask(wire.FETCH, folder=STATE, limit=2 * self._link.limits.disk)[1]
+        except LinkError as error:
+            raise SandboxError(f"The sandbox for the service `{self.name}` failed: {error}.") from error
+
+    def close(self) -> None:
+        self._stop_relay()
+        self._folder.cleanup()
