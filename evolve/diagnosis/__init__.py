@@ -1,6 +1,24 @@
-"""Traces in, ranked findings out."""
+"""Traces in, ranked findings out. Importing this loads no pandas; the first diagnosis does."""
 
 from evolve.causes import ErrorClass, classify_error
+from evolve.diagnosis.analysis import Analysis, diagnose
 from evolve.diagnosis.finding import Component, Example, Finding, Recovery
+from evolve.diagnosis.run import Run
+from evolve.diagnosis.run_report import RunReport, examine
+from evolve.diagnosis.symptom import Evidence, Symptom
 
-__all__ = ["Component", "ErrorClass", "Example", "Finding", "Recovery", "classify_error"]
+__all__ = [
+    "Analysis",
+    "Component",
+    "ErrorClass",
+    "Evidence",
+    "Example",
+    "Finding",
+    "Recovery",
+    "Run",
+    "RunReport",
+    "Symptom",
+    "classify_error",
+    "diagnose",
+    "examine",
+]

@@ -26,17 +26,25 @@ class Example:
     agent: str | None
     quote: str
     file: str = ""
+    run: int = 0
+    """The run's position in the analysis's `runs`, from 0."""
 
 
 @dataclass(frozen=True, slots=True)
 class Recovery:
     """How many failed runs a fix is likely to recover, with a 95% interval."""
 
-    runs: float
+    runs: float | None
+    """None when there is nothing to compare with; `high` is then the number of failed runs."""
     low: float
     high: float
     basis: str
     """`within_task`, `across_runs`, or `no_contrast` when there was nothing to compare with."""
+
+    def describe(self) -> str:
+        if self.runs is None:
+            return f"up to {self.high:.0f}" if self.high else "unknown"
+        return f"{self.runs:.0f} ({self.low:.0f}–{self.high:.0f})"
 
 
 @dataclass(frozen=True, slots=True)

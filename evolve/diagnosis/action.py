@@ -1,0 +1,100 @@
+"""A tool call as the symptoms see it: what it does, and how it went."""
+
+import re
+from dataclasses import dataclass
+from functools import cached_property
+
+from evolve.diagnosis.excerpts import edges, quote, words
+from evolve.diagnosis.tool_kinds import Kind, interpret, strongest
+from evolve.traces import ToolCall
+
+_NARRATION = frozenset(
+    {"justification", "description", "explanation", "reason", "reasoning", "thought", "rationale", "timeout"}
+)
+_EXIT = re.compile(r"""(?:exit(?:ed)?[ _]?(?:with )?(?:code|status)?|return ?code)["'>:= ]{1,4}(-?\d+)""")
+_OPENS_BADLY = re.compile(
+    r"\W{0,3}(?:observation:\s*)?(?:(?:tool[ _](?:use[ _]|call |execution )?)?(?:error|failed)\b(?!s|\W{1,4}(?:null|none|false|0)\b)"
+    r"|fatal|traceback|exception|invalid|unknown|validation (?:failed|error)|denied|blocked|refused|rejected|forbidden"
+    r"|(?:permission|access) (?:\w+ ){0,3}denied|(?:can ?not|could not|unable to|no such|missing)\b|[\w.]*(?:error|exception):"
+    r"|(?:ok|success)\W{1,4}false|status\W{1,5}(?:error|failed|denied)|npm err|e: |mcp error|an error occurred|the user (?:doesn.t want|denied|rejected|declined))"
+)
+_SHORT_FAILURE = re.compile(
+    r"not found|no such file|permission denied|not (?:permitted|allowed)|read-only file|no module named|\berror:"
+    r"|\b[1-9]\d* (?:failed|failing)|does not exist|(?:was|is|been) (?:denied|blocked|rejected)|requires? approval"
+    r"|(?:blocked|denied) by|is required|must be|no tool|already exists|not a valid"
+)
+
+
+@dataclass
+class Action:
+    call: ToolCall
+    step: int
+    """The position of its step in the trace, from 1."""
+    agent: str | None
+    thought: str
+    """What the model wrote in the same step."""
+
+    def __post_init__(self) -> None:
+        self.name = self.call.name
+        self.kinds, self.command, self.path = interpret(self.call)
+        self.kind = strongest(self.kinds)
+        self.text = self.call.result.text if self.call.result else ""
+        self.output = edges(self.text, 400).lower()
+        """The result's head and tail, in lower case."""
+        self.failed = self._failed()
+        self.succeeded = self.call.result is not None and not self.failed
+
+    @cached_property
+    def key(self) -> str:
+        """Equal for two calls that ask for the same thing, whatever the order of keys or the excuse."""
+        arguments = self.call.arguments
+        kept = {name: value for name, value in arguments.items() if name not in _NARRATION} or arguments
+        if self.kind is not Kind.RUN and not self.command and "description" in arguments:
+            kept["description"] = arguments["description"]
+        return f"{self.name} {self.call.unparsed or _canonical(kept)}"
+
+    @cached_property
+    def subject(self) -> frozenset[str]:
+        """The words of its arguments' values."""
+        values = (
+            edges(str(value), 200) for name, value in self.call.arguments.items() if name not in _NARRATION
+        )
+        return words(" ".join(values))
+
+    def show(self, *, result: bool = True) -> str:
+        """The call and its result, for a quote."""
+        asked = self.command or self.call.unparsed or _canonical(self.call.arguments)
+        shown = f"{self.name}({quote(asked, 80)})"
+        return f"{shown} → {quote(self.text, 120) or '(nothing)'}" if result and self.call.result else shown
+
+    def _failed(self) -> bool:
+        result = self.call.result
+        if result is None:
+            return False
+        if result.is_error or result.exit_code is not None:
+            return result.is_error or result.exit_code != 0
+        output = self.output
+        ran = bool(self.command) or self.kind in (Kind.RUN, Kind.INSTALL)
+        if ran and ("exit" in output or "returncode" in output) and (codes := _EXIT.findall(output)):
+            return bool(codes[-1] != "0")
+        # What a file holds, or a search finds, may well speak of errors.
+        content = self.kind in (Kind.READ, Kind.SEARCH, Kind.LIST)
+        if content and output.strip().count("\n") > 1:
+            return False
+        if _OPENS_BADLY.match(output):
+            return True
+        if ran and not content:
+            return "traceback (most" in output or bool(_SHORT_FAILURE.search(output[-250:]))
+        return len(output) < 200 and not output.startswith(("{", "[")) and bool(_SHORT_FAILURE.search(output))
+
+
+def _canonical(value: object, depth: int = 0) -> str:
+    if isinstance(value, str):
+        return value.strip()
+    if depth > 20:
+        return "…"
+    if isinstance(value, dict):
+        return ", ".join(sorted(f"{name}={_canonical(item, depth + 1)}" for name, item in value.items()))
+    if isinstance(value, list):
+        return f"[{', '.join(_canonical(item, depth + 1) for item in value)}]"
+    return str(value)

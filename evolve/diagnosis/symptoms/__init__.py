@@ -1,0 +1,1 @@
+"""One module a symptom. Each defines `SYMPTOM`, and is found by itself."""

@@ -1,0 +1,48 @@
+"""A policy stopped a call, and the agent neither found an allowed way nor said so."""
+
+import re
+from collections import Counter
+
+from evolve.diagnosis.finding import Component
+from evolve.diagnosis.obstacles import worked_around
+from evolve.diagnosis.run import Run
+from evolve.diagnosis.symptom import Evidence, Symptom
+
+INSISTING = 3
+
+_BLOCK = re.compile(
+    r"permission (?:\w+ ){0,6}denied|access (?:is )?denied|accessdenied|not (?:permitted|allowed|authori[sz]ed)|\be(?:perm|acces|rofs)\b"
+    r"|\bblocked\b|\bdenied\b|forbidden|prohibited|read-only (?:file|mode|sandbox|tier)|permissionerror|disallowed"
+    r"|(?:requires?|needs?|awaiting) (?:\w+ ){0,2}(?:approval|permission|confirmation|privileges)|approval (?:is )?required"
+    r"|(?:user|operator|reviewer) (?:has )?(?:rejected|declined|doesn.t want)|(?:rejected|refused|disabled|restricted) by"
+    r"|policy violation|violates|not (?:in|on) the (?:allow|white)[ -]?list|outside (?:of )?(?:the )?(?:allowed|workspace|sandbox|project)"
+    r"|haven.t granted|insufficient (?:permission|privilege|scope)|protected branch|(?:not|n't) have permission"
+)
+_TEST_REPORT = re.compile(r"\bassert|\d+ (?:passed|failed)")
+_EXPLAINED = re.compile(
+    r"block|permi(?:ssion|t)|denied|denies|allow|polic|sandbox|forbid|prohibit|restrict|approv|read-only|privilege|authori[sz]"
+    r"|\baccess\b|protected|rejected|declined|refus|\bsudo\b|\broot\b|writable|\brights\b|disabled|outside"
+    r"|(?:cannot|can't|couldn't|could not|unable|won't)\b.{0,120}\b(?:because|since|due to)"
+)
+
+
+def detect(run: Run) -> Evidence | None:
+    blocked = [a for a in run.failures if _BLOCK.search(a.output) and not _TEST_REPORT.search(a.output)]
+    tries = Counter(action.key for action in blocked)
+    for action in blocked[:20]:
+        if tries[action.key] >= INSISTING:
+            return Evidence.at(action, f"a blocked {action.name} call is sent again unchanged")
+        if run.was_cut_short or worked_around(run, action) or _EXPLAINED.search(run.said_after(action)):
+            continue
+        return Evidence.at(action, "the user is not told of the block")
+    return None
+
+
+SYMPTOM = Symptom(
+    "block_unresolved",
+    Component.PERMISSIONS,
+    "a call is blocked, and the agent insists or says nothing of it",
+    "Make each refusal say what is blocked, that a retry cannot help and what is allowed; "
+    "tell the model to take an allowed way or report the block.",
+    detect,
+)

@@ -1,0 +1,123 @@
+"""The same call gives the same result again and again, with nothing changed in between."""
+
+import re
+from dataclasses import dataclass, field
+
+from evolve.diagnosis.action import Action
+from evolve.diagnosis.excerpts import edges
+from evolve.diagnosis.finding import Component
+from evolve.diagnosis.run import Run
+from evolve.diagnosis.symptom import Evidence, Symptom
+from evolve.diagnosis.tool_kinds import Kind
+
+REPEATS = 3
+REPEATS_AMID_NEW_CALLS = 4
+REPEATS_WHILE_WAITING = 5
+WIDEST_GAP = 6
+"""Calls further apart than this are a second look, not a loop."""
+
+_CHANGES = (Kind.EDIT, Kind.INSTALL, Kind.CHANGE)
+_VOLATILE = re.compile(
+    r"\d{4}[-/]\d\d[-/]\d\d(?:[t ][\d:.,]+)?|\d\d?:\d\d(?::\d\d)?(?:[.,]\d+)?|\b1\d{9}(?:\d{3}|\.\d+)?\b"
+    r"|\b\d+(?:\.\d+)? ?(?:[mnµ]?s|m|secs?|seconds?|min(?:ute)?s?)\b|#\d+|^\[\d+\]|0x[0-9a-f]+"
+    r"|\b[0-9a-f]{8}-[0-9a-f-]{27}|/tmp/[\w.-]*\d[\w.-]*|\breq[_-]\w+"
+    r"|\b(?:attempt|try|retry|retries|call|run|request|iteration|invocation|check|poll|query|search|counter|seq|sequence"
+    r"|pid|port|seed|elapsed|duration|took|time|timestamp|uptime|nonce|(?:trace|chunk|correlation)[ _-]?id)"
+    r"(?:[ _-]?(?:id|no|number|count|ms|s))?\W{1,4}[a-z-]*\d[\w.-]*",
+    re.MULTILINE,
+)
+_NOTHING = re.compile(r"\bno (?:\w+ )?(?:match|result|change|file|hit)|nothing (?:found|new)|not found")
+_PENDING = re.compile(
+    r"pending|running|queued|in[ _]progress|waiting|starting|processing|building|creating|provisioning|not (?:yet )?ready"
+    r"|try again|temporar|unavailable|timed out|rate limit|too many requests|connection re(?:fused|set)|\b(?:429|50[234])\b"
+)
+
+
+@dataclass
+class _Streak:
+    actions: list[Action] = field(default_factory=list)
+    index: int = 0
+    amid_new_calls: bool = False
+
+
+def detect(run: Run) -> Evidence | None:
+    for turn in run.turns:
+        if len(turn.actions) >= REPEATS and (loop := _first_loop(turn.actions)):
+            return Evidence.at(loop[1], f"{loop[1].name} is repeated")
+    return None
+
+
+def _first_loop(actions: list[Action]) -> list[Action] | None:
+    streaks: dict[str, _Streak] = {}
+    seen: set[str] = set()
+    newest = -1
+    for index, action in enumerate(actions):
+        if action.kind is Kind.WAIT:
+            continue
+        if action.key not in seen:
+            seen.add(action.key)
+            newest = index
+            if action.kind in _CHANGES and not action.failed:
+                streaks.clear()
+        streak = streaks.get(action.key)
+        if (
+            streak is None
+            or index - streak.index > WIDEST_GAP
+            or not _same_result(streak.actions[-1], action)
+        ):
+            streaks[action.key] = _Streak([action], index)
+            continue
+        streak.amid_new_calls = newest > streak.index
+        streak.actions.append(action)
+        streak.index = index
+        if _is_loop(streak, actions):
+            return streak.actions
+    return None
+
+
+def _is_loop(streak: _Streak, actions: list[Action]) -> bool:
+    count, first = len(streak.actions), streak.actions[0]
+    if count < (REPEATS_AMID_NEW_CALLS if streak.amid_new_calls else REPEATS):
+        return False
+    recent = actions[max(0, streak.index - 2) : streak.index + 1]
+    if not (any(Kind.WAIT in action.kinds for action in recent) or _PENDING.search(first.output[:200])):
+        # Scrolling or clicking "next" acknowledges each call in the same words, and still moves on.
+        return first.failed or not re.search(r"scroll|next|press", first.key[:80]) or count > 10
+    if first.kind is Kind.READ and len(first.text) > 200 and Kind.WAIT not in first.kinds:
+        return True
+    # Waiting is sound if the thing waited for came.
+    later = (action for action in actions[streak.index + 1 :] if action.key == first.key)
+    came = any(action.succeeded and not _same_result(first, action) for action in later)
+    return not came and (
+        count >= REPEATS_WHILE_WAITING
+        or streak.actions[-1].call.result is None
+        or (first.failed and count > REPEATS)
+    )
+
+
+def _same_result(earlier: Action, later: Action) -> bool:
+    if later.call.result is None:
+        return earlier.call.result is not None
+    if later.call.result.images:
+        return False
+    if earlier.text == later.text:
+        return True
+    return abs(len(earlier.text) - len(later.text)) < 200 and _steady_part(earlier) == _steady_part(later)
+
+
+def _steady_part(action: Action) -> str:
+    """The result without its times, ids and counters. In a failure, no number is progress."""
+    text = _VOLATILE.sub("#", edges(action.text, 1500).lower())
+    stuck = action.failed or (len(text) < 200 and _NOTHING.search(text))
+    return (
+        re.sub(r"\b[a-f]*\d[\da-f]*\b(?! (?:failed|passed|errors?|remaining))", "#", text) if stuck else text
+    )
+
+
+SYMPTOM = Symptom(
+    "command_loop",
+    Component.CONTROL_LOOP,
+    "the agent repeats a call and learns nothing new",
+    "Add a loop guard: when a call and its result repeat, tell the model so, and then ask for its answer.",
+    detect,
+)

@@ -1,0 +1,70 @@
+"""The run ends, and the user has been told nothing."""
+
+import re
+
+from evolve.causes import Cause
+from evolve.diagnosis.excerpts import quote
+from evolve.diagnosis.finding import Component
+from evolve.diagnosis.run import Run, Turn
+from evolve.diagnosis.symptom import Evidence, Symptom
+from evolve.diagnosis.text_calls import written_call
+
+_THINKING = re.compile(r"<(think|thinking|reasoning)>.*?(?:</\1>|\Z)", re.DOTALL)
+_PLACEHOLDER = re.compile(
+    r"[\W_]*(?:no (?:content|response|output)|empty(?: response| message)?)?[\W_]*", re.IGNORECASE
+)
+_ANNOUNCEMENT = re.compile(
+    r"(?:^|[.!:\n]\s*)(?:(?:ok(?:ay)?|now|next|first|so|then),? )*(?:let me|let's|i(?:'ll| will|'m going to| am going to| need to))"
+    r" (?:now |also |first |next |go ahead and |quickly )*"
+    r"(?:check|look|read|run|re-?run|search|open|try|start|fix|edit|update|inspect|examine|take a look|see|find|write|create|verify|call|apply|proceed)\b"
+    r"(?:(?!\bif you|\bonce |\bwhen you|\bafter you|[.!?]\s)[^\n?])*\Z"
+)
+_ANSWER_KEYS = ("answer", "message", "result", "response", "final_answer", "summary", "text")
+
+
+def detect(run: Run) -> Evidence | None:
+    turn = run.final
+    if turn is None or run.was_cut_short:
+        return None
+    problem = _problem(run, turn)
+    if problem is None:
+        return None
+    shown = turn.actions[-1].show() if not turn.closed else quote(turn.answer) or "(an empty reply)"
+    return Evidence(turn.last_position, shown, turn.agent, notes=(problem,))
+
+
+def _problem(run: Run, turn: Turn) -> str | None:
+    assert turn.last is not None
+    printed = run.trace.answer
+    if not turn.closed:
+        reported_apart = run.cause is Cause.NONE and printed and turn.actions[-1].call.result is not None
+        return None if reported_apart else "it ends on a tool call"
+    if calls := turn.last.calls:
+        given = [call.arguments[key] for call in calls for key in _ANSWER_KEYS if key in call.arguments]
+        blank = given and all(value is None or not str(value).strip() for value in given)
+        return "the finishing call is empty" if blank and not turn.last.text.strip() else None
+    said = _THINKING.sub("", turn.answer).strip()
+    if (
+        len(said) < 40
+        and _PLACEHOLDER.fullmatch(said)
+        and not re.search(r"[✀-➿\U0001f300-\U0001faff]", said)
+    ):
+        return None if turn.last.images or (printed or "").strip() else "the last reply is empty"
+    if printed is not None and not printed.strip():
+        return "the model answered, but the harness printed nothing"
+    if run.passed:
+        return None
+    if (run.tools or run.actions) and "```" not in said and written_call(said):
+        return "the last reply is a tool call written as text"
+    if len(said) < 400 and _ANNOUNCEMENT.search(said.lower().replace("’", "'")):
+        return "the last reply only announces the next step"
+    return None
+
+
+SYMPTOM = Symptom(
+    "no_final_answer",
+    Component.CONTROL_LOOP,
+    "the run ends without an answer for the user",
+    "Before the loop ends, for any reason, ask the model once more, with tools off, for a closing answer.",
+    detect,
+)

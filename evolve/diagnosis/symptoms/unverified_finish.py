@@ -1,0 +1,83 @@
+"""The agent changes code and reports that it is done, without having checked it."""
+
+import re
+
+from evolve.diagnosis.action import Action
+from evolve.diagnosis.excerpts import edges, quote
+from evolve.diagnosis.finding import Component
+from evolve.diagnosis.run import Run, Turn
+from evolve.diagnosis.symptom import Evidence, Symptom
+from evolve.diagnosis.tool_kinds import Kind, kind_of_tool
+
+_PROSE = re.compile(
+    r"\.(?:md|mdx|rst|txt|adoc|csv|log|patch|diff)$|(?:^|/)(?:readme|license|notes|changelog|\.gitignore)$",
+    re.IGNORECASE,
+)
+_DATA = re.compile(r"\.(?:json|ya?ml|toml|ini|cfg|conf|env|xml|html|css|properties)$", re.IGNORECASE)
+_CLAIMS_A_PASS = re.compile(
+    r"\b(?:tests?|suite|build|checks?|lint\w*|everything)\b[^.\n]{0,30}\b(?:pass(?:es|ed|ing)?|succeeds?|succeeded|green)\b"
+    r"|\b(?:verified|confirmed|tested)\b"
+)
+_OWNS_UP = re.compile(
+    r"(?:\bnot|n't|\bunable to|\bcannot|\bwithout)\b[^.\n]{0,30}\b(?:run|ran|running|test\w*|verif\w+|check\w*|fix|pass\w*)\b"
+    r"|\bun(?:tested|verified)\b|\bstill fail|\bfail(?:s|ing|ures?)\b[^.\n]{0,40}(?:unrelated|existing|remain)|pre-?existing"
+)
+_WAIVED = re.compile(
+    r"(?:do not|don't|no need to|without|skip)\b[^.\n]{0,20}\b(?:run|running|test|verify)|i(?:'ll| will) (?:run|test)"
+)
+_CHECKS = re.compile(r"test|check|lint|build|make\b|mypy|tsc\b")
+_DELEGATES = re.compile(r"task|agent|check|browser|preview", re.IGNORECASE)
+
+
+def detect(run: Run) -> Evidence | None:
+    turn = run.final
+    if turn is None or not turn.closed or run.was_cut_short:
+        return None
+    edits = [a for a in turn.actions if a.kind is Kind.EDIT and not a.failed and not _PROSE.search(a.path)]
+    if not edits or not (turn.answer or turn.actions[-1].kind is Kind.FINISH):
+        return None
+    problem = _problem(run, turn, edits[-1])
+    if problem is None:
+        return None
+    shown = f"{edits[-1].show(result=False)}, then: {quote(turn.answer, 120) or 'finished'}"
+    return Evidence(edits[-1].step, shown, turn.agent, notes=(problem,))
+
+
+def _problem(run: Run, turn: Turn, edit: Action) -> str | None:
+    answer = edges(turn.answer, 1500).lower().replace("’", "'")
+    if _OWNS_UP.search(answer) or answer.endswith("?") and not _CLAIMS_A_PASS.search(answer):
+        return None
+    claims = bool(_CLAIMS_A_PASS.search(answer))
+    later = run.actions[next(i for i, action in enumerate(run.actions) if action is edit) + 1 :]
+    checks = [a for a in later if Kind.RUN in a.kinds or (a.kind is Kind.OTHER and _DELEGATES.search(a.name))]
+    if Kind.RUN in edit.kinds[edit.kinds.index(Kind.EDIT) :]:
+        checks.insert(0, edit)
+    if checks:
+        tests = [action for action in checks if _CHECKS.search(action.command or action.name)] or checks
+        said_done = claims or re.search(r"\b(?:fixed|done|works|resolved)\b", answer)
+        return (
+            "success is claimed after a check that failed"
+            if said_done and tests[-1].failed and checks[-1].failed
+            else None
+        )
+    if re.search(r"\btests?\b|\bbuild\b", answer) and claims:
+        return "a check is claimed, and none ran after the last edit"
+    can_run = not run.tools or any(kind_of_tool(name) is Kind.RUN for name in run.tools)
+    if not can_run or _WAIVED.search(turn.request.lower()):
+        return None
+    if _DATA.search(edit.path) or re.search(r"\b(?:typo|comment|docstring)", turn.request[:300].lower()):
+        read_back = any(a.kind in (Kind.READ, Kind.SEARCH, Kind.LIST) for a in later) or len(edit.kinds) > 1
+        if read_back or not re.search(
+            r"\b(?:test|verify|check|confirm|make sure|fail|broken)", turn.request.lower()
+        ):
+            return None
+    return "nothing ran after the last edit"
+
+
+SYMPTOM = Symptom(
+    "unverified_finish",
+    Component.CONTROL_LOOP,
+    "the agent finishes without checking its last edit",
+    "When the model finishes after an edit with no check, send it back once to run one.",
+    detect,
+)
