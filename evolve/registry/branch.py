@@ -22,7 +22,7 @@ _TRAILER = "Evolve-Event"
 
 
 def commit_moves(workspace: Workspace, state: State, versions: Versions) -> bool:
-    """Bring the branch up to the log. A failure is a warning: the log has the change, and a later run retries."""
+    """Bring the branch up to the log. A failure is only a warning, since the log has the change."""
     name = workspace.settings.promote.branch
     assert name is not None
     if state.moves[-1].kind == "base":

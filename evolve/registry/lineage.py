@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from xml.sax.saxutils import escape
 
 from evolve.registry.state import State
+from evolve.registry.story import parents, standing
 
 _MAX_VERSIONS = 30
 _ROW, _STEP, _WIDTH, _MARGIN = 44, 28, 420, 16
@@ -24,25 +25,6 @@ class _Node:
     status: str
     parent: int | None
     version: int | None = None
-
-
-def standing(state: State, version: int) -> str:
-    """Where a version stands now, in a word or two."""
-    if version == state.champion.version:
-        return "champion"
-    if version in state.pending:
-        return "awaiting review"
-    if refusal := state.refusals.get(state.hashes.get(version, "")):
-        return "rolled back" if refusal.kind == "rollback" else "rejected"
-    return "earlier champion" if version in state.champions else "never promoted"
-
-
-def parents(state: State) -> dict[int, int | None]:
-    """For each version in the log, the champion that it was first put against."""
-    found: dict[int, int | None] = {}
-    for event in state.events:
-        found.setdefault(event.version, None if event.kind == "base" else event.previous)
-    return found
 
 
 def draw_lineage(state: State, candidates: Sequence[tuple[int, str, str]]) -> str:

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from urllib.parse import quote
 
 from evolve.registry.log import Log
-from evolve.registry.records import Event
+from evolve.registry.records import Event, Pending
 
 
 @dataclass(frozen=True)
@@ -26,6 +26,10 @@ class Links:
 
     def version(self, version: int) -> str:
         return f"{self.base}/#/models/{quote(self.name)}/versions/{version}"
+
+    def pending(self, review: Event, stale: bool) -> Pending:
+        against, link = review.previous or 0, self.card(review)
+        return Pending(review.version, review.hash, against, review.time, review.reason, link, stale)
 
     def card(self, review: Event) -> str:
         page = f"{self.base}/#/experiments/{self.experiment}/review-queue"

@@ -2,11 +2,12 @@
 
 import logging
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
 from evolve.errors import InputError
-from evolve.harness import Harness, load_harness
+from evolve.harness import Harness, load_harness, unified_diff
 from evolve.registry.champions import Champions
 from evolve.registry.ledger import Ledger
 from evolve.registry.links import Links
@@ -15,6 +16,7 @@ from evolve.registry.records import Adoption, Champion, Decision, Event, Evidenc
 from evolve.registry.reviews import Reviews
 from evolve.registry.state import State
 from evolve.registry.store import Store
+from evolve.registry.story import Story, events_of, lineage, standing
 from evolve.registry.tracker import Tracker
 from evolve.registry.versions import Versions
 from evolve.registry.wording import describe_event
@@ -104,7 +106,7 @@ class Registry:
     def rollback(
         self, to: int | None = None, reason: str = "", *, expected: Champion | None = None
     ) -> Champion:
-        """Restore the previous champion, or the earlier champion `to`; with `expected`, only from that one."""
+        """Restore the previous champion, or the earlier one `to`; with `expected`, only from that one."""
         return self._champions.rollback(to, reason, expected)
 
     def adopt(self, source: Harness | None = None) -> Adoption | None:
@@ -121,6 +123,24 @@ class Registry:
         """The whole log, oldest first."""
         return self._champions.state().events
 
+    def story(self, version: int) -> Story:
+        state, harness, evidence = self._state(), self.load(version), self.evidence(version)
+        line, diff = lineage(state, version, evidence.parent), evidence.diff
+        if len(line) > 1:
+            with suppress(InputError):  # a damaged parent need not hide its child
+                diff = unified_diff(self.load(line[-2]), harness)
+        events, link = events_of(state, version), self.links.version(version)
+        return Story(
+            version,
+            harness.hash,
+            standing(state, version),
+            line,
+            evidence,
+            events,
+            diff if line[1:] else "",
+            link,
+        )
+
     def refused(self, content_hash: str) -> str | None:
         """Why this hash must not be proposed again: it was rolled back or rejected."""
         refusal = self._log.read().refusals.get(content_hash)
@@ -134,10 +154,13 @@ class Registry:
     def request_review(self, version: int, against: Champion, evidence: Evidence) -> Pending:
         """Put a card in the review queue, once for each version and champion."""
         self._versions.set_evidence(version, evidence)
-        return self._reviews.request(version, against, evidence)
+        return self.links.pending(self._reviews.request(version, against, evidence), stale=False)
 
     def pending(self) -> list[Pending]:
-        return self._reviews.pending(self._state())
+        state = self._state()
+        return [
+            self.links.pending(review, state.is_stale(review)) for _, review in sorted(state.pending.items())
+        ]
 
     def collect_reviews(self) -> list[Decision]:
         """Act on finished reviews: promote what is approved, and record what is rejected."""

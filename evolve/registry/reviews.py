@@ -18,7 +18,6 @@ from evolve.registry.records import (
     EventKind,
     Evidence,
     Notice,
-    Pending,
 )
 from evolve.registry.state import State
 from evolve.registry.versions import Versions
@@ -36,7 +35,7 @@ class Reviews:
         self._queue, self._links = Queue(log, settings.reviewers), Links.to(log, settings.port)
         self._versions = Versions(log)
 
-    def request(self, version: int, against: Champion, evidence: Evidence) -> Pending:
+    def request(self, version: int, against: Champion, evidence: Evidence) -> Event:
         state = self._champions.state()
         require_champion(state, against)
         review = state.pending.get(version)
@@ -46,10 +45,7 @@ class Reviews:
                 logger.warning("%s", caveat)
             message = f"Version {version} waits for a review. {review.reason}"
             self._notify(Notice("review", version, message, self._links.card(review)))
-        return self._describe(review, stale=False)
-
-    def pending(self, state: State) -> list[Pending]:
-        return [self._describe(review, state.is_stale(review)) for _, review in sorted(state.pending.items())]
+        return review
 
     def withdraw(self, version: int, reason: str) -> None:
         if review := self._log.read().pending.get(version):
@@ -193,12 +189,6 @@ class Reviews:
             self._queue.remove(replacing.queue, replacing.card)
         assert review is not None
         return review
-
-    def _describe(self, review: Event, stale: bool) -> Pending:
-        link = self._links.card(review)
-        return Pending(
-            review.version, review.hash, review.previous or 0, review.time, review.reason, link, stale
-        )
 
 
 def _last_vote_comment(answer: Answer) -> str:

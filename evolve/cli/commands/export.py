@@ -1,0 +1,68 @@
+"""`evolve export`: a version's files, or the patch that leads to them."""
+
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from evolve.cli import output
+
+
+def register(app: typer.Typer) -> None:
+    app.command()(export)
+
+
+def export(
+    path: Annotated[
+        Path | None, typer.Argument(metavar="DIR", help="Where to write. With --patch, a file; optional.")
+    ] = None,
+    version: Annotated[int | None, typer.Option(metavar="N", help="By default, the champion.")] = None,
+    patch: Annotated[bool, typer.Option("--patch", help="Give a patch for `git apply`.")] = False,
+    start: Annotated[
+        int | None,
+        typer.Option("--from", metavar="N", help="Where the patch starts. By default, your source."),
+    ] = None,
+    as_json: output.JsonFlag = False,
+) -> None:
+    """Write the champion's files to a folder, or give them as a patch."""
+    from evolve.errors import InputError
+    from evolve.registry import Registry, export_folder, export_patch
+    from evolve.settings import Workspace
+
+    if not patch and (path is None or start is not None):
+        raise InputError("Give either a folder, as in `evolve export DIR`, or `--patch [--from N]`.")
+    registry = Registry.open(Workspace.open())
+    champion = registry.champion().version
+    story = registry.story(champion if version is None else version)
+    if story.standing not in ("champion", "earlier champion"):
+        output.note(f"warning: version {story.version} is not the champion: {story.standing}.", "yellow")
+    result = {"version": story.version, "hash": story.hash, "path": path}
+    if patch:
+        data = export_patch(registry, story.version, start)
+        if not data:
+            output.note(f"The patch is empty: there is no change up to version {story.version}.")
+        if path is not None:
+            path = result["path"] = _write_patch(path, data, story.version)
+        elif as_json:
+            result["patch"] = data.decode(errors="surrogateescape")
+        else:
+            sys.stdout.buffer.write(data)
+    elif path is not None:
+        export_folder(registry, story.version, path)
+    if as_json:
+        output.print_json(result)
+    elif path is not None:
+        output.say(f"Wrote version {story.version} ({story.hash[:12]}) to {path}.")
+
+
+def _write_patch(path: Path, data: bytes, version: int) -> Path:
+    from evolve.errors import InputError
+    from evolve.files import write_atomically
+
+    if path.is_dir():
+        path /= f"version-{version}.patch"
+    if path.exists() and (not path.is_file() or path.read_bytes()[:11] not in (b"", b"diff --git ")):
+        raise InputError(f"{path} exists and is not a patch. Name a new file.")
+    write_atomically(path, data)
+    return path

@@ -1,0 +1,62 @@
+"""`evolve show`: where a version came from, and the evidence for it."""
+
+from collections.abc import Mapping, Sequence
+from typing import Annotated, Any
+
+import typer
+
+from evolve.cli import output
+
+_DIFF_STYLES = {"+": "green", "-": "red", "@": "cyan"}
+
+
+def register(app: typer.Typer) -> None:
+    app.command()(show)
+
+
+def show(
+    version: Annotated[
+        int | None, typer.Argument(metavar="[N]", help="A version. By default, the champion.")
+    ] = None,
+    as_json: output.JsonFlag = False,
+) -> None:
+    """Show a version's lineage, evidence, reviews and diff."""
+    from evolve.registry import Registry
+    from evolve.registry.wording import describe_event, describe_evidence, moment
+    from evolve.settings import Workspace
+
+    registry = Registry.open(Workspace.open())
+    story = registry.story(registry.champion().version if version is None else version)
+    if as_json:
+        output.print_json(story.to_json())
+        return
+    output.say(f"Version {story.version} ({story.hash[:12]}): {story.standing}", "bold")
+    output.say(f"Lineage: {' → '.join(map(str, story.lineage))}")
+    output.say(story.link)
+    events = "\n".join(f"{moment(event.time)}  {describe_event(event)}" for event in story.events)
+    for heading, text in {**describe_evidence(story.evidence), "History": events}.items():
+        output.say(f"\n{heading}", "bold")
+        for line in text.splitlines():
+            output.say(f"  {line}")
+    _print_tasks(story.evidence.per_task)
+    if story.diff:
+        output.say(f"\nDiff from version {story.lineage[-2]}", "bold")
+        for line in story.diff.splitlines():
+            output.say(line, _DIFF_STYLES.get(line[:1]))
+
+
+def _print_tasks(rows: Sequence[Mapping[str, Any]]) -> None:
+    if not rows:
+        return
+    columns = list(dict.fromkeys(column for row in rows for column in row))
+    lines = [columns, *([_cell(row.get(column)) for column in columns] for row in rows)]
+    widths = [max(map(len, cells)) for cells in zip(*lines, strict=True)]
+    output.say("\nTasks", "bold")
+    for cells in lines:
+        output.say("  " + "  ".join(map(str.ljust, cells, widths)).rstrip())
+
+
+def _cell(value: object) -> str:
+    if isinstance(value, list):
+        return " to ".join(map(_cell, value))
+    return f"{value:.2f}" if isinstance(value, float) else "" if value is None else str(value)

@@ -1,0 +1,70 @@
+"""`evolve status`: the champion, and what waits."""
+
+from typing import TYPE_CHECKING, Any
+
+import typer
+
+from evolve.cli import output
+
+if TYPE_CHECKING:
+    from evolve.registry import Registry
+
+_HOW = {"base": "your own source", "promotion": "promoted", "rollback": "restored by a rollback"}
+
+
+def register(app: typer.Typer) -> None:
+    app.command()(status)
+
+
+def status(as_json: output.JsonFlag = False) -> None:
+    """Show the champion, and the versions that wait for a review."""
+    from evolve.registry import Registry
+    from evolve.settings import Workspace
+
+    print_status(Registry.open(Workspace.open()), as_json)
+
+
+def status_document(registry: "Registry") -> dict[str, Any]:
+    from dataclasses import asdict
+
+    champion, pending, wear = registry.champion(), registry.pending(), registry.ledger.latest()
+    return {
+        "champion": champion.version,
+        "hash": champion.hash,
+        "pending": [waiting.version for waiting in pending],
+        "name": registry.name,
+        "how": champion.how,
+        "since": champion.since,
+        "previous": champion.previous,
+        "reviews": [asdict(waiting) for waiting in pending],
+        "gate_split": {**asdict(wear), "summary": wear.describe()} if wear else None,
+    }
+
+
+def print_status(registry: "Registry", as_json: bool) -> None:
+    from evolve.registry.wording import moment
+
+    found = status_document(registry)
+    if as_json:
+        output.print_json(found)
+        return
+    output.say(f"Champion: version {found['champion']} of {found['name']} ({found['hash'][:12]})", "bold")
+    output.say(f"  {_HOW[found['how']]}, {moment(found['since'])}; files in harness_variants/champion")
+    if found["previous"] is not None:
+        output.say(f"  `evolve rollback` restores version {found['previous']}")
+    print_waiting(found["reviews"])
+    if wear := found["gate_split"]:
+        output.say(wear["summary"], "yellow" if wear["worn_out"] else None)
+
+
+def print_waiting(reviews: list[dict[str, Any]]) -> None:
+    if not reviews:
+        output.say("Nothing waits for a review.")
+    for review in reviews:
+        if review["stale"]:
+            output.say(
+                f"Version {review['version']} waits for `evolve run` to gate it against the new champion."
+            )
+        else:
+            output.say(f"Version {review['version']} waits for a review: {review['reason']}", "yellow")
+            output.say(f"  {review['link']}")
