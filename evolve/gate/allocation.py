@@ -1,8 +1,8 @@
 """Which task to draw next, once every task has been run.
 
 Tasks on which the harnesses disagree tell most, so they are drawn in proportion to the spread of their
-differences (Neyman's allocation). Tasks that are not cleared yet are drawn more too: those pairs would be
-needed as retests anyway. Every draw carries the weight that undoes this preference (see `betting`), so a poor
+differences (Neyman's allocation). Tasks that their first pair did not clear are drawn more too, since they
+need a second anyway. Every draw carries the weight that undoes these preferences (see `betting`), so a poor
 guess here costs pairs but never validity.
 """
 
@@ -15,8 +15,8 @@ from itertools import accumulate
 from evolve.gate.betting import EVEN, TOP_STAKE, Draw
 from evolve.gate.tally import Tally
 
-PRIOR_RUNS = 3
-SUSPECT_FACTOR = 3.0
+PRIOR_RUNS = 5
+SUSPECT_FACTOR = 2.0
 LEAST_FLOOR = 0.4
 
 
@@ -56,6 +56,6 @@ class Allocation:
         prior = PRIOR_RUNS * sum(tally.squares for tally in tallies) / sum(tally.runs for tally in tallies)
         return [
             math.sqrt((tally.squares + prior) / (tally.runs + PRIOR_RUNS))
-            * (SUSPECT_FACTOR if task in suspects else 1.0)
+            * (SUSPECT_FACTOR if tally.runs == 1 and task in suspects else 1.0)
             for task, tally in self._tallies.items()
         ]

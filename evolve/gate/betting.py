@@ -31,7 +31,7 @@ Bets = tuple[tuple[float, float], ...]
 TOP_STAKE = 0.97
 # (bet, share of the starting wealth). Small bets suit a small gain in noise, the top one a change that
 # almost never loses a pair.
-BETS: Bets = ((0.15, 0.08), (0.33, 0.3), (0.6, 0.3), (TOP_STAKE, 0.32))
+BETS: Bets = ((0.1, 0.02), (0.29, 0.63), (0.55, 0.11), (TOP_STAKE, 0.24))
 
 
 class Draw(NamedTuple):

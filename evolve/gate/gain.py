@@ -34,7 +34,7 @@ class GainTest:
         self.wealth = Wealth()
         self._below_small = Wealth(-rules.min_gain)
         self._large_gain = min(rules.min_gain * NOISY_GAIN_FACTOR, max(rules.min_gain, 0.5))
-        self._below_large = Wealth(-self._large_gain, ((0.3, 0.7), (0.6, 0.3)))
+        self._below_large = Wealth(-self._large_gain, ((0.2, 0.9), (0.6, 0.1)))
         self._cheaper: CheaperTest | None = None
         self._differences: list[float] = []
         self._draws: list[Draw] = []

@@ -27,7 +27,7 @@ def compare(
     families: Mapping[str, str] | None = None,
     must_pass: Collection[str] = (),
     must_pass_runs: int = 5,
-    max_cost_ratio: float | None = 1.5,
+    max_cost_ratio: float | None = 2.0,
     max_time_ratio: float | None = 2.0,
     min_gain: float = 0.05,
     min_saving: float | None = 0.2,

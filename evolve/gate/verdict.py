@@ -81,7 +81,7 @@ def _decide(
 def _unfinished(course: Course, suspects: list[str], exhausted: str | None) -> str:
     rules = course.rules
     if exhausted is not None:
-        stop, remedy = "The budget ran out", f"{exhausted or 'Raise the budget to continue.'}"
+        stop, remedy = "The budget ran out", exhausted or "Raise the budget to continue"
     else:
         stop = f"The limit of {_count(rules.max_pairs, 'pair')} was reached"
         remedy = (
@@ -100,8 +100,8 @@ def _unfinished(course: Course, suspects: list[str], exhausted: str | None) -> s
 def _measured(course: Course, champion: float, candidate: float, interval: tuple[float, float]) -> list[str]:
     if not course.gain.swept:
         return []
-    low, high = (round(100 * end) for end in interval)
-    level = f"{100 * max(0.0, 1 - 2 * course.rules.alpha):.4g}% interval {low:+d} to {high:+d}"
+    low, high = (f"{100 * end:+.{0 if abs(end) >= 0.01 else 1}f}" for end in interval)
+    level = f"{100 * max(0.0, 1 - 2 * course.rules.alpha):.4g}% interval {low} to {high}"
     sentences = [
         f"Over {_count(course.pairs, 'pair')} it scored {candidate:.0%} against the champion's "
         f"{champion:.0%}: {round(100 * (candidate - champion)):+d} points ({level})."

@@ -15,7 +15,7 @@ class GateSettings(Section):
     min_gain: float = Field(default=0.05, gt=0, le=0.5)
     """The gate gives up on a candidate once a gain of this size is unlikely."""
     must_pass_runs: int = Field(default=5, ge=2)
-    max_cost_ratio: float = Field(default=1.5, ge=1)
+    max_cost_ratio: float = Field(default=2.0, ge=1)
     """The candidate's cost for each solved task, over the champion's."""
     max_time_ratio: float = Field(default=2.0, ge=1)
     promote_cheaper: bool = True
