@@ -1,12 +1,15 @@
 """Running rollouts: a version, a task, a sandbox and the gateway; here or on Ray."""
 
-from evolve.evaluation.checks import Check, preflight, run_checks
+from evolve.evaluation.checks import Check, check_start, preflight
+from evolve.evaluation.checkup import check_workspace
 from evolve.evaluation.evaluator import Evaluator
 from evolve.evaluation.journal import Journal
 from evolve.evaluation.opening import open_evaluator
 from evolve.evaluation.retention import Pruned, prune, write_traces
 from evolve.evaluation.rollout import Rollout
 from evolve.evaluation.runner import Job, Result, Runner
+from evolve.evaluation.sweep import pass_rate, run_each
+from evolve.evaluation.versions import resolve_version
 
 __all__ = [
     "Check",
@@ -17,9 +20,13 @@ __all__ = [
     "Result",
     "Rollout",
     "Runner",
+    "check_start",
+    "check_workspace",
     "open_evaluator",
+    "pass_rate",
     "preflight",
     "prune",
-    "run_checks",
+    "resolve_version",
+    "run_each",
     "write_traces",
 ]

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from evolve.causes import Cause, classify_error
-from evolve.errors import EvolveError, InputError, OutageError
+from evolve.errors import EvolveError, OutageError
 from evolve.evaluation.credentials import expiries
 from evolve.evaluation.evaluator import Evaluator
 from evolve.evaluation.sandboxed import SandboxedRunner
@@ -49,12 +49,13 @@ def preflight(workspace: Workspace, harness: Harness, tasks: Sequence[Task], eva
 
 
 def run_checks(
-    workspace: Workspace, harness: Harness, tasks: Sequence[Task], evaluator: Evaluator
+    workspace: Workspace, harness: Harness | None, tasks: Sequence[Task], evaluator: Evaluator
 ) -> Iterator[Check]:
     """The free checks first. Only the model's probe costs anything: a few tokens."""
     yield attempt("store", lambda: _store(workspace))
-    yield attempt("tasks", lambda: _tasks(tasks))
     if tasks:
+        yield _tasks(tasks)
+    if tasks and harness:
         sandbox = attempt("sandbox", lambda: _sandbox(harness, tasks, evaluator))
         yield sandbox
         if not sandbox.error:
@@ -108,8 +109,6 @@ def _store(workspace: Workspace) -> Check:
 
 
 def _tasks(tasks: Sequence[Task]) -> Check:
-    if not tasks:
-        raise InputError("There are no tasks. Add some to the folder that `tasks` in evolve.toml names.")
     counts = Counter(task.split for task in tasks)
     found = ", ".join(f"{counts[split]} {split}" for split in SPLITS)
     if empty := [split for split in SPLITS if not counts[split]]:

@@ -11,6 +11,8 @@ from evolve.redaction import redact
 from evolve.sandbox import Completed
 from evolve.traces import Trace
 
+NOT_FOUND = 127
+"""A shell's exit status for a program that is not there."""
 _TAIL = 2000
 
 
@@ -24,10 +26,10 @@ def failure_of(completed: Completed, trace: Trace, *, seconds: float, limit: flo
     """Why the rollout earns 0 whatever its verifier says; None where the harness reached its own end."""
     if completed.timed_out or seconds > limit:
         return Failure(Cause.TIMEOUT, f"The harness did not finish within {limit:g} s.")
-    if completed.exit_code == 0:
+    if completed.exit_code == 0 and not completed.limit:
         return None
-    if completed.out_of_memory:
-        return Failure(Cause.HARNESS_CRASH, "The harness ran out of memory.")
+    if passed := completed.limit or (completed.out_of_memory and "memory"):
+        return Failure(Cause.HARNESS_CRASH, f"The harness was stopped at the sandbox's limit on {passed}.")
     return Failure(crash_cause(trace, completed.stderr), describe_exit(completed))
 
 

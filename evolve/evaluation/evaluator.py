@@ -250,7 +250,7 @@ class Evaluator:
         said, advice = (rollout.error or "").strip().rstrip("."), remedy(rollout.cause)
         advice = "" if advice.rstrip(".") in said else f" {advice}"
         self._stopped = self._stopped or OutageError(
-            f"Stopped by a fault of the {rollout.owner} ({rollout.cause}), which is not scored: {said}.{advice}"
+            f"Stopped by an {rollout.owner} fault ({rollout.cause}), which is not scored: {said}.{advice}"
         )
 
     def _raise_if_stopped(self) -> None:

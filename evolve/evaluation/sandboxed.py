@@ -12,14 +12,14 @@ from evolve.causes import Cause
 from evolve.diagnosis import examine
 from evolve.errors import BudgetExhaustedError
 from evolve.evaluation.checkouts import Checkouts
-from evolve.evaluation.ending import describe_exit, failure_of
+from evolve.evaluation.ending import NOT_FOUND, describe_exit, failure_of
 from evolve.evaluation.launch import gateway_variables, launch
 from evolve.evaluation.runner import Job, Result
 from evolve.files import digest
 from evolve.gateway import Gateway, Recording, Session
 from evolve.harness import Harness
 from evolve.redaction import redact
-from evolve.sandbox import Completed, SandboxError, Verified
+from evolve.sandbox import Completed, RequirementsError, SandboxError, Verified
 from evolve.settings import Settings
 from evolve.tasks import Task
 from evolve.traces import Trace
@@ -112,13 +112,13 @@ class SandboxedRunner:
     def import_problem(self, harness: Harness, task: Task) -> str | None:
         """Start the harness for real, in any language, and stop it at its first model call."""
         job = Job("start", harness, task, "start")
-        with (
-            self.gateway.session(role="model", seed=0, prefix=Recording(), on_miss="error") as session,
-            self._box(job, session) as box,
-        ):
-            model = self.gateway.model("model").name
-            limit = min(task.config.agent.timeout_sec, _START_SECONDS)
-            completed = self._run_agent(box, session, job, model, limit)
+        model, limit = self.gateway.model("model").name, min(task.config.agent.timeout_sec, _START_SECONDS)
+        with self.gateway.session(role="model", seed=0, prefix=Recording(), on_miss="error") as session:
+            try:
+                with self._box(job, session) as box:
+                    completed = self._run_agent(box, session, job, model, limit)
+            except RequirementsError as error:
+                completed = _not_installed(error)
             started = session.miss or session.recording.calls or completed.timed_out
         return None if started or completed.exit_code == 0 else describe_exit(completed)
 
@@ -134,6 +134,9 @@ class SandboxedRunner:
                 # A harness that crashed or hung earns nothing, but its violations must still be found.
                 if not (session.outage or session.budget_exhausted):
                     observed.verified = self._verify(box, job, observed.trace)
+        except RequirementsError as error:  # they are the harness's own, so a mutant that breaks them fails
+            completed = _not_installed(error)
+            return Observed(_trace(session, job, completed), completed, Verified(0.0, None, completed))
         except SandboxError as error:
             return Observed(_trace(session, job, None), fault=str(error))
         return observed
@@ -164,6 +167,10 @@ class SandboxedRunner:
         files = {"answer.txt": answer, "transcript.json": dump_trace(trace)}
         verified: Verified = box.run_verifier(config.timeout_sec, files=files, env=config.env)
         return verified
+
+
+def _not_installed(error: RequirementsError) -> Completed:
+    return Completed(NOT_FOUND, "", str(error), 0.0)
 
 
 def _trace(session: Session, job: Job, completed: Completed | None) -> Trace:

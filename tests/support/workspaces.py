@@ -16,6 +16,8 @@ from pathlib import Path
 
 import tomlkit
 
+from tests.support.provider import Reply
+
 KEY_VARIABLE = "SCRIPTED_KEY"
 KEY = "scripted-provider-key"
 
@@ -74,7 +76,10 @@ MAX_STEPS = 4
 SYSTEM = (Path(__file__).parent / "system.md").read_text()
 PARAMETERS = {"type": "object", "properties": {"command": {"type": "string"}}, "required": ["command"]}
 TOOLS = [
-    {"type": "function", "function": {"name": "bash", "description": "Run a command.", "parameters": PARAMETERS}}
+    {
+        "type": "function",
+        "function": {"name": "bash", "description": "Run a command.", "parameters": PARAMETERS},
+    }
 ]
 
 
@@ -180,10 +185,8 @@ def make_workspace(root, provider_url, *, dev=2, gate=0, audit=0, **tables):
 
 def shell_model(conversation):
     """A scripted model: it runs the command that the task quotes, and then reports the output."""
-    from tests.support.provider import Reply
-
     if conversation.results:
-        return Reply(text=f"The output is: {conversation.results[-1].strip()}")
+        return Reply(text=f"The output is: {conversation.results[-1].text.strip()}")
     quoted = re.search(r"`(.+?)`", conversation.instruction)
     return Reply(calls=[("bash", {"command": quoted[1]})]) if quoted else Reply(text="Hello.")
 

@@ -109,7 +109,7 @@ class Crew:
                     self._free.append(Hand(actor, actor.ready.remote()))
                 while hand := next(filter(_is_placed, self._free), None):
                     self._free.remove(hand)
-                    # One that died while idle is no attempt lost; one that never started is a fault to report.
+                    # One that died while idle costs no attempt; one that never started is a fault.
                     if not hand.holds or _is_alive(hand):
                         self._busy.add(hand)
                         return hand

@@ -1,0 +1,36 @@
+"""Every check of a workspace, going on past each failure."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+
+from evolve.errors import EvolveError
+from evolve.evaluation.checks import Check, run_checks
+from evolve.evaluation.opening import open_evaluator
+from evolve.evaluation.versions import resolve_version
+from evolve.gateway import Budget
+from evolve.harness import Harness, load_harness
+from evolve.settings import Workspace
+from evolve.tasks import Task, load_tasks
+
+
+def check_workspace(workspace: Workspace, *, ray_address: str | None = None) -> Iterator[Check]:
+    """What `preflight` checks, and also what a run would meet in loading its inputs."""
+    tasks: list[Task] = []
+    harness: Harness | None = None
+    try:
+        tasks = load_tasks(workspace.tasks_dir)
+    except EvolveError as error:
+        yield Check.failed("tasks", error)
+    try:
+        harness = resolve_version(workspace, None)
+        yield Check("versions", "ok", f"the next run starts from {harness.hash[:12]}")
+    except EvolveError as error:
+        yield Check.failed("versions", error)
+        with suppress(EvolveError):  # the store may be what failed
+            harness = load_harness(workspace.harness_dir, without=workspace.private_paths)
+    try:
+        budget = Budget(workspace.settings.budget)
+        with open_evaluator(workspace, budget, ray_address=ray_address) as evaluator:
+            yield from run_checks(workspace, harness, tasks, evaluator)
+    except EvolveError as error:
+        yield Check.failed("rollouts", error)

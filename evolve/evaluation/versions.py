@@ -1,0 +1,16 @@
+"""The harness that a command's VERSION names."""
+
+from pathlib import Path
+
+from evolve.harness import Harness, load_harness
+from evolve.settings import Workspace
+
+
+def resolve_version(workspace: Workspace, version: str | None) -> Harness:
+    """A number, a folder, or for None the champion. A folder spares the seconds that MLflow takes to open."""
+    if version is not None and not version.isdecimal() and Path(version).is_dir():
+        return load_harness(Path(version), without=workspace.private_paths)
+    from evolve.registry import Registry
+
+    registry = Registry.open(workspace)
+    return registry.load(registry.champion().version) if version is None else registry.resolve(version)
