@@ -1,0 +1,71 @@
+"""One request of a harness and what it got."""
+
+from dataclasses import dataclass, field
+from typing import Literal
+
+from evolve.gateway.protocols import DIALECTS
+from evolve.gateway.protocols.wire import Event, Json, Tokens, clone
+
+SERVICE = "service"
+"""The role and the protocol of an exchange with one of the workspace's HTTP services."""
+
+Source = Literal["live", "journal", "prefix", "fork", "gateway"]
+
+
+@dataclass
+class Call:
+    role: str
+    protocol: str
+    request: Json
+    """As the harness sent it, less any real key."""
+    model: str = ""
+    sampling: Json = field(default_factory=dict)
+    """The sampling settings that the provider got."""
+    status: int = 0
+    """0 where there was no response."""
+    response: Json = field(default_factory=dict)
+    """In the harness's protocol, and whole even where a fault damaged it on the way."""
+    events: list[Event] = field(default_factory=list)
+    """The provider's stream with its timing, where it was passed through."""
+    source: Source = "gateway"
+    """Who answered. The gateway itself does when it refuses a request, or injects an error."""
+    fault: str | None = None
+    """The fault that was injected."""
+    tokens: Tokens = field(default_factory=Tokens)
+    cost_usd: float | None = 0.0
+    seconds: float = 0.0
+    """What the provider took for the attempt that succeeded."""
+    absorbed: int = 0
+    """Real faults that the harness never saw."""
+    started: float = 0.0
+    ended: float = 0.0
+
+    @property
+    def is_model_call(self) -> bool:
+        return self.protocol in DIALECTS
+
+    @property
+    def is_reply(self) -> bool:
+        """Whether the harness got a turn of the model's."""
+        return self.is_model_call and self.status == 200 and self.fault != "stream_cut"
+
+    @property
+    def delivered(self) -> Json:
+        """The response as the harness got it."""
+        if self.fault != "truncated_arguments":
+            return self.response
+        damaged = clone(self.response)
+        DIALECTS[self.protocol].truncate(damaged)
+        return damaged
+
+    def to_json(self) -> Json:
+        return {
+            **vars(self),
+            "events": [list(event) for event in self.events],
+            "tokens": self.tokens._asdict(),
+        }
+
+    @classmethod
+    def from_json(cls, saved: Json) -> "Call":
+        events = [Event(*event) for event in saved["events"]]
+        return cls(**{**saved, "events": events, "tokens": Tokens(**saved["tokens"])})

@@ -1,0 +1,183 @@
+"""The gateway: one thread and one event loop that serve every session of a run."""
+
+import asyncio
+import itertools
+import os
+import shutil
+import tempfile
+import threading
+from collections.abc import Coroutine, Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, Literal, Self, TypeVar
+
+from evolve.errors import OutageError
+from evolve.gateway.budget import Budget
+from evolve.gateway.credentials import USUAL_VARIABLES, Secrets
+from evolve.gateway.fork import Fork
+from evolve.gateway.link import Link
+from evolve.gateway.live import LiveModel
+from evolve.gateway.matching import Matcher
+from evolve.gateway.models import ResolvedModel, resolve_model
+from evolve.gateway.playback import Playback
+from evolve.gateway.protocols.wire import dumps, error_message
+from evolve.gateway.recording import Recording
+from evolve.gateway.server import SessionServer
+from evolve.gateway.services import Services
+from evolve.gateway.session import Session
+from evolve.gateway.switchboard import Switchboard
+from evolve.settings import Settings
+from evolve.settings.model import FaultSettings
+
+T = TypeVar("T")
+
+_LONGEST_FOLDER = 70
+"""A Unix socket's whole path must fit in about 100 bytes."""
+
+
+class Gateway:
+    """Opening one needs no key and no provider: an upstream starts at its first live call."""
+
+    def __init__(self, settings: Settings, budget: Budget) -> None:
+        self.settings = settings
+        self.budget = budget
+        self._secrets = _secrets_of(settings)
+        self._lock = threading.Lock()
+        self._by_role: dict[str, LiveModel] = {}
+        self._servers: set[SessionServer] = set()
+        self._numbers = itertools.count()
+        self._is_open = False
+
+    def __enter__(self) -> Self:
+        parent = tempfile.gettempdir()
+        self._folder = Path(
+            tempfile.mkdtemp(prefix="evolve-gw-", dir=parent if len(parent) < _LONGEST_FOLDER else "/tmp")
+        )
+        self._loop = asyncio.new_event_loop()
+        self._thread = threading.Thread(target=self._loop.run_forever, name="gateway", daemon=True)
+        self._thread.start()
+        self._is_open = True
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        with self._lock:
+            self._is_open = False
+        try:
+            asyncio.run_coroutine_threadsafe(self._close(), self._loop).result()
+        finally:
+            self._loop.call_soon_threadsafe(self._loop.stop)
+            self._thread.join()
+            self._loop.close()
+            shutil.rmtree(self._folder, ignore_errors=True)
+
+    def model(self, role: str = "model") -> ResolvedModel:
+        return self._live(role).model
+
+    def check(self, role: str = "model") -> None:
+        """Make the smallest real call. Raises OutageError, InputError or BudgetExhaustedError with the remedy."""
+        model = self.model(role)
+        probe = {"messages": [{"role": "user", "content": "Say OK."}], "max_tokens": 16}
+        with self.session(role=role) as session:
+            call = session.send(probe, protocol="messages")
+        if call.status != 200:
+            raise OutageError(
+                f"The provider of {model.name} refused the simplest request: "
+                f"{error_message(dumps(call.response))[:400]} Check [{model.table}] in evolve.toml."
+            )
+
+    @contextmanager
+    def session(
+        self,
+        role: str = "model",
+        *,
+        seed: int = 0,
+        prefix: Recording | None = None,
+        on_miss: Literal["live", "error"] = "live",
+        fork: Fork | None = None,
+        faults: FaultSettings | None = None,
+        journal: Path | None = None,
+        stubs: Mapping[str, str | Path] | None = None,
+    ) -> Iterator[Session]:
+        """A server, a stand-in key and a recording of its own, for one rollout or one job of a role."""
+        live = self._live(role)
+        if on_miss == "live" or fork:
+            with self._lock:
+                live.price(
+                    (fork and fork.model) or live.model.name
+                )  # a missing price stops work before it starts
+        if fork:
+            fork.check(prefix or Recording())
+        playback = Playback(
+            role, Matcher(self.settings.replay.volatile), prefix, on_miss == "live", fork, journal
+        )
+        recording = Recording(role=role, model=live.model.name, seed=seed, faults=faults)
+        board = Switchboard(recording, playback, self.budget, self._live)
+        services = Services(self.settings.services, stubs or {}, board, self._secrets)
+        server = SessionServer(board, services, self.settings.network.allowed_hosts, self._secrets)
+        socket = self._folder / str(next(self._numbers)) / "gateway.sock"
+        try:
+            self._run(self._open_server(server, socket))
+            yield Session(socket, board, server, services, self._run)
+        finally:
+            if self._is_open:
+                self._run(self._close_server(server))
+            shutil.rmtree(socket.parent, ignore_errors=True)
+
+    def _live(self, role: str) -> LiveModel:
+        if found := self._by_role.get(role):
+            return found
+        with self._lock:
+            model = resolve_model(self.settings, role)
+            # Roles with the same settings share keys, limits and a local model.
+            same = (live for live in self._by_role.values() if live.model.settings == model.settings)
+            link = Link(model, self._secrets, self.settings.rollouts.parallel)
+            return self._by_role.setdefault(role, next(same, None) or LiveModel(link, self.budget))
+
+    def _run(self, work: Coroutine[Any, Any, T]) -> T:
+        with self._lock:
+            if not self._is_open:
+                work.close()
+                raise OutageError("The gateway has closed. Run the command again.")
+            future = asyncio.run_coroutine_threadsafe(work, self._loop)
+        try:
+            return future.result()
+        finally:
+            future.cancel()  # at Ctrl-C
+
+    async def _open_server(self, server: SessionServer, socket: Path) -> None:
+        self._servers.add(server)
+        try:
+            socket.parent.mkdir()
+            socket.parent.chmod(0o755)
+            await server.listen_on_socket(socket)
+        except OSError as error:
+            raise OutageError(
+                f"The gateway cannot make its socket in {self._folder}: {error}. "
+                "Free some space there, or raise the limit on open files."
+            ) from error
+
+    async def _close_server(self, server: SessionServer) -> None:
+        self._servers.discard(server)
+        await server.close()
+
+    async def _close(self) -> None:
+        for server in list(self._servers):
+            await self._close_server(server)
+        for live in set(self._by_role.values()):
+            await live.link.close()
+        others = asyncio.all_tasks() - {asyncio.current_task()}
+        for task in others:
+            task.cancel()
+        await asyncio.gather(*others, return_exceptions=True)
+        await self._loop.shutdown_asyncgens()
+
+
+def _secrets_of(settings: Settings) -> Secrets:
+    variables = [*USUAL_VARIABLES.values(), "AWS_SECRET_ACCESS_KEY", "AWS_SESSION_TOKEN"]
+    for model in filter(None, (settings.model, settings.proposer, settings.judge)):
+        variables += model.api_key_env
+    variables += [service.credential_env for service in settings.services.values() if service.credential_env]
+    secrets = Secrets()
+    for variable in variables:
+        secrets.add(os.environ.get(variable))
+    return secrets

@@ -1,0 +1,39 @@
+"""Each paid call, written down as it ends, so that a crash pays again only for calls in flight."""
+
+import logging
+from pathlib import Path
+
+import orjson
+
+from evolve.files import FORMAT, check_format
+from evolve.gateway.call import Call
+
+log = logging.getLogger(__name__)
+
+
+def read_journal(path: Path) -> list[Call]:
+    try:
+        lines = path.read_bytes().splitlines()
+    except (FileNotFoundError, NotADirectoryError):
+        return []
+    calls = []
+    for line in lines:
+        try:
+            saved = orjson.loads(line)
+            check_format(saved["format"], path)
+            calls.append(Call.from_json(saved["call"]))
+        except (ValueError, KeyError, TypeError):
+            continue  # a line that the crash cut short
+    return calls
+
+
+def append_call(path: Path, call: Call) -> None:
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with path.open("ab") as stream:
+            # The line end comes first, to close a line that a crash left open.
+            stream.write(b"\n" + orjson.dumps({"format": FORMAT, "call": call.to_json()}))
+    except OSError as error:
+        log.warning(
+            "Cannot write %s (%s). After a crash this call would be paid for again.", path, error.strerror
+        )

@@ -1,0 +1,192 @@
+"""The one layer that absorbs a provider's faults. All sessions share it, and so share what it has learnt."""
+
+import asyncio
+import logging
+import random
+import time
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+from evolve.causes import Cause, Owner, remedy
+from evolve.gateway.credentials import Keys, Secrets
+from evolve.gateway.limiter import Limiter
+from evolve.gateway.models import ResolvedModel
+from evolve.gateway.outage import Fault, Outage, UnabsorbedError, fault_of
+from evolve.gateway.protocols import COUNT_TOKENS, dialect_of
+from evolve.gateway.protocols.wire import BrokenStreamError, Event, Json, dumps, error_message, loads
+from evolve.gateway.upstreams import Received, Upstream, open_upstream
+from evolve.gateway.waiting import Wait
+from evolve.redaction import redact
+
+log = logging.getLogger(__name__)
+
+DOWN_SECONDS = 30.0
+"""How long calls fail at once after the provider was found down. An account's fault lasts the whole run."""
+
+_CONCURRENCY = 256
+_KEY_FAULTS = (Cause.QUOTA_EXHAUSTED, Cause.CREDENTIALS_INVALID, Cause.CREDENTIALS_EXPIRED)
+_REPLY_FIELDS = {
+    "messages": "content",
+    "chat": "choices",
+    "responses": "output",
+    COUNT_TOKENS: "input_tokens",
+}
+
+
+@dataclass
+class Answer:
+    """A whole reply, or an error for which the request is to blame."""
+
+    status: int
+    body: Json
+    events: list[Event] = field(default_factory=list)
+    seconds: float = 0.0
+
+
+class Link:
+    def __init__(self, model: ResolvedModel, secrets: Secrets, parallel: int) -> None:
+        self.model = model
+        self.answers = 0
+        self._retry = model.settings.retry
+        self._secrets = secrets
+        self._keys = Keys(model, secrets)
+        self._slots = model.settings.max_concurrency or (
+            min(parallel, 4) if model.provider == "local" else _CONCURRENCY
+        )
+        self._limiter = Limiter(self._slots)
+        self._opening: asyncio.Task[Upstream] | None = None
+        self._down: tuple[Outage, float] | None = None
+
+    async def ask(self, protocol: str, body: Json, headers: Mapping[str, str], wait: Wait) -> Answer:
+        """Raises UnabsorbedError when the faults outlast the retry settings."""
+        upstream = await self._upstream()
+        began, answers_before = time.monotonic(), self.answers
+        failures, renewed, seen = 0, False, self.answers
+        while True:
+            key = await self._keys.current()
+            result = await self._attempt(upstream, protocol, body, headers, key, wait)
+            if isinstance(result, Answer):
+                return result
+            wait.faults += 1
+            log.debug("%s failed an attempt: %s", self.model.name, redact(result.text))
+            if result.cause in _KEY_FAULTS:
+                may_renew = not renewed and result.cause is not Cause.QUOTA_EXHAUSTED
+                had_spare = self._keys.has_spare
+                if await self._keys.replace(key, renew=may_renew) or (may_renew and await upstream.renew()):
+                    renewed = renewed or not had_spare
+                    continue
+            # Under a rate limit, other calls that succeed show that this one's turn will come.
+            is_queueing = result.cause is Cause.RATE_LIMITED and self.answers > seen
+            failures, seen = 1 if is_queueing else failures + 1, self.answers
+            delay = self._delay(result, failures)
+            if delay is None or time.monotonic() - began + delay > self._retry.max_wait_seconds:
+                raise self._give_up(result, wait.faults, is_alone=self.answers > answers_before)
+            await asyncio.sleep(delay)
+
+    async def close(self) -> None:
+        if self._opening:
+            self._opening.cancel()
+            (opened,) = await asyncio.gather(self._opening, return_exceptions=True)
+            if not isinstance(opened, BaseException):
+                await opened.close()
+
+    async def _upstream(self) -> Upstream:
+        self._opening = self._opening or asyncio.create_task(open_upstream(self.model, self._slots))
+        return self._opening.result() if self._opening.done() else await asyncio.shield(self._opening)
+
+    async def _attempt(
+        self,
+        upstream: Upstream,
+        protocol: str,
+        body: Json,
+        headers: Mapping[str, str],
+        key: str | None,
+        wait: Wait,
+    ) -> Answer | Fault:
+        path = dialect_of(protocol).PATH + ("/count_tokens" if protocol == COUNT_TOKENS else "")
+        async with self._limiter.slot() as round_begun:
+            if self._down and time.monotonic() < self._down[1]:
+                raise UnabsorbedError(self._down[0])
+            wait.attempt_begins()
+            received = await upstream.post(path, body, headers, key)
+            result = received if isinstance(received, Fault) else self._read(received, protocol, body)
+            if isinstance(result, Answer):
+                result.seconds = time.monotonic() - wait.until
+                self.answers += 1
+                self._limiter.speed_up()
+            else:
+                wait.goes_on()
+                if result.cause is Cause.RATE_LIMITED:
+                    self._limiter.slow_down(round_begun)
+            return result
+
+    def _read(self, received: Received, protocol: str, request: Json) -> Answer | Fault:
+        dialect, status, text = dialect_of(protocol), received.status, self._secrets.scrub(received.body)
+        if status == 200:
+            events = [event._replace(data=self._secrets.scrub(event.data)) for event in received.events or ()]
+            try:
+                body = loads(text) if received.events is None else dialect.from_events(events)
+                if _is_reply(body, protocol):
+                    return Answer(200, body, events)
+            except BrokenStreamError as error:
+                text = str(error)
+                if not text.startswith("{"):
+                    return Fault(Cause.CONNECTION_FAILED, text, retry=True)
+            except (ValueError, KeyError, TypeError, AttributeError):
+                return Fault(Cause.PROVIDER_UNAVAILABLE, f"an unreadable response: {text[:200]}", retry=True)
+        is_uncounted = protocol == COUNT_TOKENS and status in (404, 405, 501)
+        if not is_uncounted and (fault := fault_of(status, text, received.headers, dumps(request))):
+            return fault
+        return Answer(400 if status == 200 else status, _error_body(text, status, protocol))
+
+    def _delay(self, fault: Fault, failures: int) -> float | None:
+        """How long to back off; None to give up."""
+        retry = self._retry
+        attempts, longest = retry.attempts, retry.max_delay_seconds
+        # A provider that has never answered, or that nothing can reach, is more likely dead than busy.
+        if fault.unreachable:
+            attempts, longest = min(attempts, 8 if self.answers else 3), min(longest, 2)
+        elif not self.answers and fault.cause is not Cause.RATE_LIMITED:
+            longest = min(longest, 1)
+        if (
+            not fault.retry
+            or failures >= attempts
+            or (fault.retry_after or 0) > retry.max_retry_after_seconds
+        ):
+            return None
+        backoff: float = min(longest, retry.first_delay_seconds * 2 ** min(failures - 1, 30))
+        if fault.retry_after is not None:
+            return fault.retry_after + random.uniform(0, min(backoff, 1))
+        return backoff * random.uniform(0.5, 1)
+
+    def _give_up(self, fault: Fault, attempts: int, *, is_alone: bool) -> UnabsorbedError:
+        text = redact(self._secrets.scrub(fault.text)).rstrip(". ")
+        if (fault.retry_after or 0) > self._retry.max_retry_after_seconds:
+            text += (
+                f". It asks for a wait of {fault.retry_after:.0f} s, above `retry.max_retry_after_seconds`"
+            )
+        tries = f" after {attempts} attempts" if attempts > 1 else ""
+        message = f"The provider of {self.model.name} ([{self.model.table}]) failed{tries}: {text}."
+        outage = Outage(fault.cause, f"{message} {remedy(fault.cause)}")
+        if fault.cause in _KEY_FAULTS:
+            self._down = outage, float("inf")
+        elif not is_alone and fault.cause.owner is Owner.INFRASTRUCTURE and fault.retry:
+            self._down = outage, time.monotonic() + max(DOWN_SECONDS, fault.retry_after or 0)
+        return UnabsorbedError(outage)
+
+
+def _is_reply(body: object, protocol: str) -> bool:
+    """Some routers send an error with status 200."""
+    if not isinstance(body, dict) or body.get("error"):
+        return False
+    found = body.get(_REPLY_FIELDS[protocol])
+    return bool(found) if protocol == "chat" else found is not None
+
+
+def _error_body(text: str, status: int, protocol: str) -> Json:
+    try:
+        body = loads(text)
+    except ValueError:
+        body = None
+    is_usual = isinstance(body, dict) and isinstance(body.get("error"), dict)
+    return body if is_usual else dialect_of(protocol).error(status, error_message(text))

@@ -1,0 +1,131 @@
+"""A call that reaches a provider: fitted to it, paid for, and translated back."""
+
+import asyncio
+import logging
+from collections.abc import Mapping
+from urllib.parse import urlsplit
+
+from evolve.gateway.budget import Budget
+from evolve.gateway.link import Answer, Link
+from evolve.gateway.prices import LIMIT_FIELDS, Price, find_price, guess_tokens, most_cost
+from evolve.gateway.protocols import COUNT_TOKENS, dialect_of
+from evolve.gateway.protocols.wire import Json, Tokens, error_message, dumps
+from evolve.gateway.call import Call
+from evolve.gateway.translation import translate_request, translate_response
+from evolve.gateway.translation.limits import present
+from evolve.gateway.upstreams.openai import base_url_of
+from evolve.gateway.waiting import Wait
+
+log = logging.getLogger(__name__)
+
+_LONGEST_UNSTREAMED = 21_333
+"""Anthropic wants a reply that may be longer than this to be streamed."""
+_SAMPLING = ("temperature", "top_p", "top_k", "seed", *LIMIT_FIELDS)
+
+
+class LiveModel:
+    def __init__(self, link: Link, budget: Budget) -> None:
+        self.link = link
+        self.model = link.model
+        self._budget = budget
+        self._prices: dict[str, Price | None] = {}
+        self._dearest = 0.0
+        self._has_guessed = False
+        host = urlsplit(base_url_of(self.model.settings.base_url)).hostname or ""
+        self._is_openai_itself = self.model.provider == "openai" and host.endswith(
+            (".openai.com", ".azure.com")
+        )
+
+    def price(self, name: str) -> Price | None:
+        if name not in self._prices:
+            self._prices[name] = find_price(
+                self.model, name, required=self._budget.limits.max_usd is not None
+            )
+        return self._prices[name]
+
+    async def complete(
+        self, call: Call, request: Json, headers: Mapping[str, str], seed: int, wait: Wait
+    ) -> None:
+        """Fill in the call with the provider's answer."""
+        if call.protocol == COUNT_TOKENS:
+            return await self._count(call, request, headers, wait)
+        spoken = self.model.protocol_for(call.protocol)
+        body = self._fit(translate_request(request, call.protocol, spoken), call, spoken, seed)
+        call.sampling = {name: body[name] for name in _SAMPLING if name in body}
+        answer = await self._pay_and_ask(call, spoken, body, headers, wait)
+        call.status, call.seconds = answer.status, answer.seconds
+        if spoken == call.protocol:
+            call.response, call.events = answer.body, answer.events
+        elif answer.status == 200:
+            call.response = translate_response(answer.body, call.protocol, spoken)
+        else:
+            call.response = dialect_of(call.protocol).error(answer.status, error_message(dumps(answer.body)))
+        return None
+
+    def _fit(self, request: Json, call: Call, spoken: str, seed: int) -> Json:
+        settings = self.model.settings
+        body = {**request, "model": call.model, **present(temperature=settings.temperature)}
+        own_limit = "max_completion_tokens" if self._is_openai_itself else "max_tokens"
+        if settings.max_tokens and not any(call.request.get(name) for name in LIMIT_FIELDS):
+            body[{"chat": own_limit, "responses": "max_output_tokens"}.get(spoken, "max_tokens")] = (
+                settings.max_tokens
+            )
+        if spoken == "chat" and body.get("stream"):
+            options = body.get("stream_options")
+            body["stream_options"] = {**(options if isinstance(options, dict) else {}), "include_usage": True}
+        if spoken != call.protocol and isinstance(limit := body.get("max_tokens"), int):
+            if spoken == "chat":
+                body[own_limit] = body.pop("max_tokens")
+            elif limit > _LONGEST_UNSTREAMED:
+                body["stream"] = True
+        if self.model.provider == "local":
+            body.setdefault("seed", seed % 2**31)
+        return body
+
+    async def _pay_and_ask(
+        self, call: Call, spoken: str, body: Json, headers: Mapping[str, str], wait: Wait
+    ) -> Answer:
+        price, budget = self.price(call.model), self._budget
+        # The dearest call so far covers what a request does not show, such as output with no limit.
+        held = (
+            max(most_cost(price, body), self._dearest) if price and budget.limits.max_usd is not None else 0.0
+        )
+        while not budget.hold(held):
+            await asyncio.sleep(0.02)
+        used, answered = Tokens(), False
+        try:
+            async with asyncio.timeout(budget.seconds_left):
+                answer = await self.link.ask(spoken, body, headers, wait)
+            answered = True
+            if answer.status == 200:
+                used = dialect_of(spoken).tokens(answer.body) or self._guess(body, answer.body)
+            return answer
+        except (asyncio.CancelledError, TimeoutError) as error:
+            if wait.is_attempting:  # the provider has read the request, and will charge for that
+                used = guess_tokens(body)
+            if isinstance(error, TimeoutError):
+                raise budget.out_of_time() from error
+            raise
+        finally:
+            call.tokens = used
+            call.cost_usd = 0.0 if not any(used) else price(used) if price else None
+            self._dearest = max(self._dearest, call.cost_usd or 0)
+            budget.settle(held, calls=int(answered), tokens=used.input + used.output, usd=call.cost_usd)
+
+    def _guess(self, request: Json, response: Json) -> Tokens:
+        if not self._has_guessed:
+            self._has_guessed = True
+            log.warning(
+                "The provider of %s reports no usage, so tokens and cost are estimates.", self.model.name
+            )
+        return guess_tokens(request, response)
+
+    async def _count(self, call: Call, request: Json, headers: Mapping[str, str], wait: Wait) -> None:
+        """Counting is free. It is an estimate where the provider cannot count."""
+        call.status, call.response = 200, {"input_tokens": guess_tokens(request).input}
+        if self.model.protocol_for("messages") == "messages":
+            answer = await self.link.ask(COUNT_TOKENS, {**request, "model": call.model}, headers, wait)
+            if answer.status not in (404, 405, 501):
+                call.status, call.response, call.seconds = answer.status, answer.body, answer.seconds
+        else:
+            wait.attempt_begins()

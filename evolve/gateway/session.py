@@ -1,0 +1,128 @@
+"""One rollout's view of the gateway: where to connect, with which key, and how it went."""
+
+from collections.abc import Callable, Coroutine
+from functools import cached_property
+from pathlib import Path
+from threading import Event
+from typing import Any
+
+from evolve.errors import BudgetExhaustedError, InputError, OutageError
+from evolve.gateway.call import Call
+from evolve.gateway.fork import Fork, last_result_id, request_at, with_result
+from evolve.gateway.outage import Outage
+from evolve.gateway.protocols.wire import Json
+from evolve.gateway.recording import Recording
+from evolve.gateway.server import SessionServer
+from evolve.gateway.services import PREFIX, Services
+from evolve.gateway.switchboard import Switchboard
+
+
+class Session:
+    """Made by `Gateway.session`. It may be read from any thread, also after it has closed."""
+
+    def __init__(
+        self,
+        socket: Path,
+        board: Switchboard,
+        server: SessionServer,
+        services: Services,
+        run: Callable[[Coroutine[Any, Any, Any]], Any],
+    ) -> None:
+        self.socket = socket
+        self.recording = board.recording
+        self.key = server.key_for(board.recording.role)
+        self._board = board
+        self._server = server
+        self._services = services
+        self._run = run
+
+    @cached_property
+    def url(self) -> str:
+        """The same server on loopback, for a program outside any sandbox. It has no /v1."""
+        return str(self._run(self._server.listen_on_loopback()))
+
+    def key_for(self, role: str) -> str:
+        """A stand-in key whose calls go to another role's model, and stay out of the agent's trace."""
+        return self._server.key_for(role)
+
+    @property
+    def service_paths(self) -> dict[str, str]:
+        """Each service's path on the socket, by the environment variable in which a harness finds it."""
+        return {service.variable(name): PREFIX + name for name, service in self._services.reachable.items()}
+
+    @property
+    def service_urls(self) -> dict[str, str]:
+        """The same on loopback."""
+        return {variable: f"{self.url}/{self.key}{path}" for variable, path in self.service_paths.items()}
+
+    def add_stub(self, name: str, address: str | Path) -> None:
+        """Send a service's calls to a URL or a Unix socket, with no credential and never from a recording."""
+        self._services.stubs[name] = address
+
+    @property
+    def refused_services(self) -> list[str]:
+        """What the harness tried to reach and may not."""
+        return list(self._services.refused)
+
+    @property
+    def waited(self) -> float:
+        """Seconds lost to real faults and to queues. A call in flight counts until it is answered."""
+        return self._board.clock.seconds
+
+    @property
+    def replayed_seconds(self) -> float:
+        """What the calls that were served from a recording had taken."""
+        return self._board.replayed_seconds
+
+    @property
+    def stopped(self) -> Event:
+        """Set at an outage, a miss or the budget's end, after which the harness need not go on."""
+        return self._board.stopped
+
+    @property
+    def outage(self) -> Outage | None:
+        return self._board.outage
+
+    @property
+    def budget_exhausted(self) -> bool:
+        return isinstance(self._board.error, BudgetExhaustedError)
+
+    @property
+    def miss(self) -> str | None:
+        return self._board.miss
+
+    @property
+    def unserved(self) -> list[Call]:
+        """The prefix's calls that nothing asked for. An identical replay leaves none."""
+        return self._board.playback.prefix.left
+
+    def raise_if_stopped(self) -> None:
+        """Raise BudgetExhaustedError, InputError or OutageError if the session met one."""
+        if self._board.error:
+            raise self._board.error
+        if self.outage:
+            raise OutageError(self.outage.message)
+
+    def send(self, request: Json, *, protocol: str = "chat", role: str | None = None) -> Call:
+        """Make one call from evolve itself. A request that the provider refuses comes back with its status."""
+        return self._send(Call(role or self.recording.role, protocol, request))
+
+    def ask_again(self, recording: Recording, fork: Fork) -> Call:
+        """Put one recorded request to the model again, with the fork's tool result or model, and no harness."""
+        fork.check(recording)
+        if (asked := request_at(recording, fork.step)) is None:
+            raise InputError(f"The recording ends before step {fork.step}. Choose an earlier one.")
+        request = asked.request
+        if fork.tool_result is not None:
+            request = with_result(asked.protocol, request, last_result_id(asked) or "", fork.tool_result)
+        return self._send(Call(self.recording.role, asked.protocol, request, model=fork.model or ""))
+
+    def _send(self, call: Call) -> Call:
+        async def answer() -> None:
+            self._server.track()
+            await self._board.answer(call, call.request, {})
+
+        self._run(answer())
+        if call.source == "gateway":
+            self.raise_if_stopped()
+        return call

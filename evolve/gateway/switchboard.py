@@ -1,0 +1,151 @@
+"""The way of one model call: rules, injected faults, the recording, and only then the provider."""
+
+import asyncio
+import logging
+import threading
+import time
+from collections import Counter
+from collections.abc import Callable, Mapping
+
+from evolve.causes import Cause, remedy
+from evolve.errors import BudgetExhaustedError, EvolveError, InputError
+from evolve.gateway.budget import Budget
+from evolve.gateway.call import Call
+from evolve.gateway.faults import REFUSALS, describe, draw_fault
+from evolve.gateway.live import LiveModel
+from evolve.gateway.outage import Outage, UnabsorbedError
+from evolve.gateway.playback import MissError, Playback
+from evolve.gateway.protocols import dialect_of
+from evolve.gateway.protocols.wire import Json, clone
+from evolve.gateway.recording import Recording
+from evolve.gateway.translation import UntranslatableError
+from evolve.gateway.waiting import Wait, WaitClock
+
+log = logging.getLogger(__name__)
+
+STOPPED = 424
+"""The status of a call that evolve cannot answer. No client retries it."""
+
+_PATIENCE = 1.0
+_SILENCE = 20.0
+
+
+class Switchboard:
+    """One session's state. Only the gateway's thread changes it."""
+
+    def __init__(
+        self, recording: Recording, playback: Playback, budget: Budget, models: Callable[[str], LiveModel]
+    ) -> None:
+        self.recording = recording
+        self.playback = playback
+        self.models = models
+        self.clock = WaitClock()
+        self.stopped = threading.Event()
+        self.outage: Outage | None = None
+        self.error: EvolveError | None = None
+        self.miss: str | None = None
+        self.replayed_seconds = 0.0
+        self._budget = budget
+        self._replies: Counter[str] = Counter()
+        self._failures = 0
+
+    @property
+    def step(self) -> int:
+        return self._replies[self.recording.role] + 1
+
+    async def answer(self, call: Call, request: Json, headers: Mapping[str, str]) -> None:
+        """Fill in the call and record it. `request` is the call's own, with nothing redacted."""
+        call.started = time.time()
+        try:
+            await self._route(call, request, headers)
+        except UntranslatableError as error:
+            _refuse(call, 400, str(error))
+        except asyncio.CancelledError:
+            _refuse(call, 0, "The harness hung up before the reply came.")
+            raise
+        except Exception as error:
+            _refuse(call, STOPPED, self.stop(error))
+        finally:
+            self.record(call)
+
+    def record(self, call: Call) -> None:
+        call.ended = time.time()
+        self.recording.calls.append(call)
+        if call.source in ("prefix", "journal"):
+            self.replayed_seconds += call.seconds
+        if call.source == "prefix" and call.is_model_call:
+            self._budget.count_replayed()
+        self._replies[call.role] += call.is_reply
+        if call.role == self.recording.role and call.is_model_call:
+            self._failures = 0 if call.is_reply else self._failures + 1
+
+    def stop(self, error: Exception) -> str:
+        """Note why the session can give no sound measurement, and say it."""
+        if isinstance(error, MissError):
+            self.miss = self.miss or f"Step {self.step}: {error}"
+        elif isinstance(error, BudgetExhaustedError):
+            self.error = self.error or error
+        elif isinstance(error, UnabsorbedError):
+            self.outage = self.outage or error.outage
+        elif isinstance(error, EvolveError):  # the model did not start, or its settings are wrong
+            self.error = self.error or (error if isinstance(error, InputError) else None)
+            self.outage = self.outage or Outage(Cause.MODEL_UNAVAILABLE, str(error))
+        else:
+            log.debug("The gateway failed a call.", exc_info=error)
+            message = (
+                f"The gateway could not handle a call ({error!r}). Check that the provider is the kind set."
+            )
+            self.outage = self.outage or Outage(Cause.PROVIDER_UNAVAILABLE, message)
+        self.stopped.set()
+        return f"evolve: {error}"
+
+    async def _route(self, call: Call, request: Json, headers: Mapping[str, str]) -> None:
+        live, dialect, recording = self.models(call.role), dialect_of(call.protocol), self.recording
+        call.model = call.model or live.model.name
+        if (
+            call.is_model_call
+            and live.model.settings.enforce_rules
+            and (rule := dialect.broken_rule(request))
+        ):
+            return _refuse(call, 400, rule)
+        is_exposed = call.is_model_call and call.role == recording.role
+        fault = (
+            draw_fault(recording.faults, recording.seed, self.step - 1, self._failures)
+            if is_exposed
+            else None
+        )
+        if fault in REFUSALS:
+            call.fault = fault
+            return _refuse(call, REFUSALS[fault], describe(fault))
+        if not self.playback.serve(call, self.step):
+            await self._go_live(call, self.playback.outgoing(call, request), headers, live)
+        if fault and call.status == 200 and (fault == "stream_cut" or dialect.truncate(clone(call.response))):
+            call.fault = fault
+        return None
+
+    async def _go_live(self, call: Call, request: Json, headers: Mapping[str, str], live: LiveModel) -> None:
+        if self.outage:
+            raise UnabsorbedError(self.outage)
+        with self.clock.call() as wait:
+            try:
+                await live.complete(
+                    call, request, headers, self.recording.seed + self._replies[call.role], wait
+                )
+            except asyncio.CancelledError:
+                self._note_hang_up(wait, live)
+                raise
+        call.source, call.absorbed = "live", wait.faults
+        self.playback.keep(call)
+
+    def _note_hang_up(self, wait: Wait, live: LiveModel) -> None:
+        """A client's own time-out is not the harness's failure where the provider's faults used it up."""
+        elapsed = time.monotonic() - wait.began
+        was_held_up = wait.seconds > elapsed / 2 and (wait.faults or elapsed > _PATIENCE)
+        if was_held_up or (not live.link.answers and elapsed > _SILENCE):
+            cause = Cause.PROVIDER_UNAVAILABLE
+            message = f"The harness gave up on a call after {elapsed:.0f} s in which the provider was failing or full."
+            self.stop(UnabsorbedError(Outage(cause, f"{message} {remedy(cause)}")))
+
+
+def _refuse(call: Call, status: int, message: str) -> None:
+    call.status, call.response, call.events = status, dialect_of(call.protocol).error(status, message), []

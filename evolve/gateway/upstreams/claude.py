@@ -1,0 +1,115 @@
+"""Claude, from Anthropic, Bedrock or Vertex. The SDK signs and routes; the body stays whole."""
+
+import time
+from collections.abc import Mapping
+from typing import Any
+
+import anthropic
+import httpx2
+
+from evolve.causes import Cause, classify_error
+from evolve.errors import InputError
+from evolve.gateway.models import ResolvedModel
+from evolve.gateway.outage import Fault
+from evolve.gateway.protocols.wire import Event, Json, dumps, read_events
+from evolve.gateway.upstreams.base import Received
+
+Client = anthropic.AsyncAnthropic | anthropic.AsyncAnthropicBedrock | anthropic.AsyncAnthropicVertex
+
+
+class ClaudeUpstream:
+    def __init__(self, model: ResolvedModel) -> None:
+        self._model = model
+        self._http = anthropic.DefaultAsyncHttpxClient()
+        self._clients: dict[str | None, Client] = {}
+
+    async def post(
+        self, path: str, body: Json, headers: Mapping[str, str], key: str | None
+    ) -> Received | Fault:
+        if key not in self._clients:
+            self._clients = {key: self._connect(key)}
+        sent = {name: value for name, value in headers.items() if name == "anthropic-beta"}
+        try:
+            return await self._ask(self._clients[key], path, body, sent)
+        except anthropic.APIStatusError as error:
+            if error.status_code == 200:  # in the middle of a stream
+                return Received(200, events=[Event("error", dumps({"error": error.body or error.message}))])
+            text = error.body if isinstance(error.body, str) else dumps(error.body or error.message)
+            return Received(error.status_code, error.response.headers, text)
+        except (anthropic.APIConnectionError, httpx2.RequestError) as error:
+            return _connection_fault(error)
+        except ImportError as error:
+            raise InputError(
+                f"The provider {self._model.provider} needs more packages ({error}). "
+                f"Run `pip install 'evolve-harness[{self._model.provider}]'`."
+            ) from error
+        except Exception as error:  # each cloud's credential chain has errors of its own
+            found = classify_error(f"{type(error).__name__}: {error}")
+            cause = found.cause if found.cause.is_outage else Cause.CREDENTIALS_INVALID
+            return Fault(cause, str(error), found.retry)
+
+    async def _ask(self, client: Client, path: str, body: Json, headers: dict[str, str]) -> Received:
+        began = time.monotonic()
+        if body.get("stream") and self._model.provider == "bedrock":  # a binary stream, which the SDK decodes
+            kind = anthropic.AsyncStream[object]
+            stream = await client.post(
+                path, cast_to=object, body=body, options={"headers": headers}, stream=True, stream_cls=kind
+            )
+            async with stream:
+                parts: list[Any] = [(part, time.monotonic() - began) async for part in stream]
+            return Received(
+                200, events=[Event(part["type"], dumps(part), round(at, 4)) for part, at in parts]
+            )
+        response: Any = await client.post(
+            path,
+            cast_to=httpx2.Response,
+            body=body,
+            options={"headers": headers},
+            stream=bool(body.get("stream")),
+        )
+        try:
+            if "text/event-stream" in response.headers.get("content-type", ""):
+                events = await read_events(response.aiter_bytes(), lambda: time.monotonic() - began)
+                return Received(200, events=events)
+            return Received(
+                response.status_code, response.headers, (await response.aread()).decode(errors="replace")
+            )
+        finally:
+            await response.aclose()
+
+    def _connect(self, key: str | None) -> Client:
+        settings = self._model.settings
+        common: dict[str, Any] = {
+            "base_url": settings.base_url,
+            "max_retries": 0,
+            "timeout": httpx2.Timeout(settings.timeout_seconds, connect=10),
+            "http_client": self._http,
+        }
+        try:
+            if self._model.provider == "bedrock":
+                return anthropic.AsyncAnthropicBedrock(aws_region=settings.region, api_key=key, **common)
+            if self._model.provider == "vertex":
+                place = {"region": settings.region, "project_id": settings.project}
+                common |= {name: value for name, value in place.items() if value}
+                return anthropic.AsyncAnthropicVertex(access_token=key, **common)
+        except (ValueError, ImportError) as error:
+            raise InputError(
+                f"evolve.toml: [{self._model.table}] cannot reach {self._model.provider}: {error} Set `region` "
+                f"there, and check that `evolve-harness[{self._model.provider}]` is installed."
+            ) from error
+        common["base_url"] = settings.base_url and settings.base_url.removesuffix("/v1")
+        return anthropic.AsyncAnthropic(api_key=key or "none", **common)
+
+    async def renew(self) -> bool:
+        self._clients = {}
+        return self._model.provider != "anthropic"
+
+    async def close(self) -> None:
+        await self._http.aclose()
+
+
+def _connection_fault(error: Exception) -> Fault:
+    inner = error.__cause__ if isinstance(error, anthropic.APIConnectionError) and error.__cause__ else error
+    text = f"{type(inner).__name__}: {inner}"
+    unreachable = isinstance(inner, httpx2.ConnectError | httpx2.ConnectTimeout)
+    return Fault(Cause.CONNECTION_FAILED, text, retry="CERTIFICATE" not in text, unreachable=unreachable)
