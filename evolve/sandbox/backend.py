@@ -2,16 +2,42 @@
 
 from __future__ import annotations
 
+import os
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple, Protocol
 
+from evolve.errors import InputError
 from evolve.sandbox import layout
 
 if TYPE_CHECKING:
     from evolve.sandbox.requirements import Requirements
     from evolve.sandbox.results import Check
     from evolve.tasks import Task
+
+
+def is_dead(pid: str) -> bool:
+    try:
+        os.kill(int(pid), 0)
+    except (OSError, ValueError, OverflowError) as error:
+        return isinstance(error, ProcessLookupError)
+    return False
+
+
+def has_image(task: Task) -> bool:
+    return bool(task.dockerfile or task.config.environment.docker_image)
+
+
+def plain_workdir(task: Task | None) -> str:
+    """The working directory of a task that has no image. It starts empty, so it may cover nothing."""
+    if task is None or (workdir := task.config.environment.workdir) is None:
+        return layout.WORKDIR
+    if any(Path(workdir).is_relative_to(path) or Path(path).is_relative_to(workdir) for path in layout.TAKEN):
+        raise InputError(
+            f"{task.path / 'task.toml'}: `environment.workdir` is {workdir}, which the sandbox needs for "
+            f"itself. Choose a folder such as {layout.WORKDIR}, or give the task a Dockerfile."
+        )
+    return workdir
 
 
 class Mount(NamedTuple):

@@ -12,8 +12,8 @@ from typing import TYPE_CHECKING
 from evolve.errors import InputError
 from evolve.sandbox import layout
 from evolve.sandbox.inside import wire
-from evolve.sandbox.link import KILLED, Link, LinkError, Talk
-from evolve.sandbox.results import Completed, Verified
+from evolve.sandbox.link import KILLED, Link, LinkError, RefusedError, Talk
+from evolve.sandbox.results import Completed, SandboxError, Verified
 from evolve.sandbox.reward import Score, read_score
 from evolve.sandbox.service import Service
 
@@ -45,6 +45,7 @@ class Box:
         self._stack = stack
         self._services: list[Service] = []
         self._wrecked: Completed | None = None
+        self._untouched = True
 
     def start_service(
         self,
@@ -161,7 +162,13 @@ class Box:
         try:
             return self._link.wait(timeout, grace, talk)
         except LinkError as error:
+            if self._untouched and isinstance(error, RefusedError):
+                raise SandboxError(
+                    f"The sandbox cannot start a command: {error}. Run `evolve doctor`."
+                ) from error
             return self._wreck(error, time.monotonic() - started)
+        finally:
+            self._untouched = False
 
     def _wreck(self, error: LinkError, seconds: float) -> Completed:
         self._link.instance.kill()

@@ -16,7 +16,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from evolve.sandbox import host, layout
-from evolve.sandbox.backend import Limits, Prepared
+from evolve.sandbox.backend import Limits, Prepared, plain_workdir
 from evolve.sandbox.requirements import Requirements, install
 from evolve.sandbox.results import Check, SandboxError
 
@@ -60,7 +60,7 @@ class Bubblewrap:
         return self._ask("--help").stdout
 
     def prepare(self, requirements: Requirements, task: Task | None) -> Prepared:
-        workdir = (task and task.config.environment.workdir) or layout.WORKDIR
+        workdir = plain_workdir(task)
         installed = install(requirements, from_source=self._settings.build_from_source)
         return host.on_host(installed, workdir, may_change_user=_can_become_nobody())
 
@@ -120,8 +120,8 @@ class Namespace:
                     arguments = [*arguments, "--userns-block-fd", str(fds[0]), "--info-fd", str(fds[1])]
                 self._process = subprocess.Popen(
                     [*arguments, *layout.SUPERVISOR],
-                    stdin=theirs,
-                    stdout=theirs,
+                    stdin=theirs.fileno(),
+                    stdout=theirs.fileno(),
                     stderr=self._errors,
                     env={},
                     pass_fds=fds,

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from evolve.sandbox import layout
 from evolve.sandbox.backend import Mount, Prepared
-from evolve.sandbox.runtime import Interpreter, build_runtime
+from evolve.sandbox.runtime import Interpreter, account_files, build_runtime
 
 _TOP = ("bin", "sbin", "lib", "lib32", "lib64")
 # Not all of /usr: projects live in /usr/src, and settings in /usr/local/etc.
@@ -21,7 +21,9 @@ def system_links() -> dict[str, str]:
     return {f"/{name}": str(Path("/", name).readlink()) for name in _TOP if Path("/", name).is_symlink()}
 
 
-def on_host(requirements: Path | None, workdir: str, *, may_change_user: bool) -> Prepared:
+def on_host(
+    requirements: Path | None, workdir: str, *, may_change_user: bool, image: str | None = None
+) -> Prepared:
     """A sandbox that is made of this machine's programs."""
     python = _interpreter()
     system = [Path("/", name) for name in _TOP if not Path("/", name).is_symlink()]
@@ -30,21 +32,24 @@ def on_host(requirements: Path | None, workdir: str, *, may_change_user: bool) -
     system += Path("/etc").glob("java*")
     own = [Path(python.executable), *_library_folders(python)]
     if any(path.is_relative_to(folder) for path in own for folder in ("/tmp", layout.HOME, workdir)):
-        paths, runtime = system, list(python_for_image(requirements))  # the agent owns those folders
+        paths, runtime = system, list(_relocated_python(requirements))  # the agent owns those folders
     else:
         paths = system + [path for path in own if not any(map(path.is_relative_to, system))]
         runtime = _runtime(python, requirements, relocated=False)
     mounts = [Mount(path, str(path)) for path in paths if path.exists()] + runtime
-    mounts += [
-        Mount(runtime[0].source / "etc" / name, f"/etc/{name}") for name in ("passwd", "group", "hosts")
-    ]
+    mounts += account_files(runtime[0].source)
     # Under a strict umask only the owner can read the interpreter.
     public = all(path.stat().st_mode & 0o004 for path in [*own, *_site_folders()])
     user = layout.USER if may_change_user and public else None
-    return Prepared(tuple(mounts), workdir, python.packages, user=user)
+    return Prepared(tuple(mounts), workdir, python.packages, image, user=user)
 
 
-def python_for_image(requirements: Path | None) -> tuple[Mount, ...]:
+def in_image(requirements: Path | None, workdir: str, image: str) -> Prepared:
+    """A sandbox that is made of a task's own image."""
+    return Prepared(_relocated_python(requirements), workdir, _interpreter().packages, image, in_image=True)
+
+
+def _relocated_python(requirements: Path | None) -> tuple[Mount, ...]:
     """evolve's Python with its own C library, so that it runs in any image."""
     python = _interpreter()
     return (

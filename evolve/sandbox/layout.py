@@ -21,6 +21,11 @@ BASE = f"{ROOT}/base"
 LIBRARIES = f"{ROOT}/libraries"
 """...and the C libraries that it needs, which the image may lack."""
 
+TAKEN = (
+    *(ROOT, HARNESS, "/tests", "/solution", "/logs", "/proc", "/sys", "/dev", "/etc"),
+    *("/bin", "/sbin", "/lib", "/lib64", "/usr/bin", "/usr/lib", "/usr/share", "/usr/local"),
+)
+
 AGENT_PYTHON = f"{RUNTIME}/agent/bin"
 OWN_PYTHON = f"{RUNTIME}/own/bin"
 SUPERVISOR = (

@@ -31,6 +31,10 @@ class LinkError(Exception):
     """The supervisor could not do something. Whose fault that is depends on what has run so far."""
 
 
+class RefusedError(LinkError):
+    """The supervisor is alive, and says that a request failed."""
+
+
 class Link:
     def __init__(self, instance: Instance, prepared: Prepared, limits: Limits) -> None:
         self.instance = instance
@@ -59,7 +63,7 @@ class Link:
         if self._messages:
             kind, payload = self._messages.popleft()
             if kind == wire.FAILED:
-                raise LinkError(payload.decode(errors="replace"))
+                raise RefusedError(payload.decode(errors="replace"))
             return kind, payload
         if self._aborted.is_set():
             raise SandboxError("The sandbox was stopped because evolve is stopping.")
@@ -72,7 +76,7 @@ class Link:
     def ask(self, kind: int, **arguments: object) -> tuple[bytes, dict[str, bytes]]:
         """Make a request and wait for its answer, and for any files that come with it."""
         self.send(kind, **arguments)
-        files = {}
+        files: dict[str, bytes] = {}
         deadline = time.monotonic() + _PATIENCE
         while time.monotonic() < deadline:
             answer, payload = self.receive(1) or (None, b"")
@@ -170,7 +174,7 @@ class Link:
                 b"",
             )
             if kind == wire.EXITED:
-                return _completed(payload.decode(), *outputs.values(), time.monotonic() - started)
+                return _completed(payload.decode(), time.monotonic() - started, *outputs.values())
             if kind is not None and kind in outputs:
                 outputs[kind].add(payload)
             if talk and kind == wire.STDOUT:
@@ -210,7 +214,7 @@ def _connect(gateway: Path) -> int:
         return connection.detach()
 
 
-def _completed(ending: str, stdout: Output, stderr: Output, seconds: float) -> Completed:
+def _completed(ending: str, seconds: float, stdout: Output, stderr: Output) -> Completed:
     code, _, reason = ending.partition(" ")
     limit = reason if reason not in ("", "time") else None
     return Completed(

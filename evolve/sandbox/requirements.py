@@ -28,8 +28,11 @@ LIST = "requirements.txt"
 _CONSTRAINTS = "constraints.txt"
 _INCLUDE = re.compile(r"(-r|--requirement|-c|--constraint)[\s=]*(\S.*)")
 _ITSELF = re.compile(r"(?:(?:-e|--editable)[\s=]*)?\./?(?:\[(.*)\])?")
-_LOCAL = re.compile(r"(?:(?:-e|--editable|-f|--find-links)[\s=]*)?([^\s;]+)")
-_UNREACHABLE = re.compile(r"failed to (fetch|download)|error sending request|connection|timed out", re.I)
+_EDITABLE = re.compile(r"^(?:(?:-e|--editable)[\s=]*)+")
+_LOCAL = re.compile(r"(?:(?:-f|--find-links)[\s=]*)?([^\s;]+)")
+_UNREACHABLE = re.compile(
+    r"failed to fetch|error sending request|connection broken|timed out|no space left", re.I
+)
 
 
 @dataclass(frozen=True)
@@ -47,9 +50,12 @@ class Requirements:
 
     def failure(self, output: str) -> Exception:
         said = output.strip()[-1500:]
-        if _UNREACHABLE.search(said):
+        # An address that the harness itself names is the harness's affair, not an outage.
+        own = re.findall(r"://(?:[^/@\s]*@)?([^/\s]+)", " ".join(self.lines))
+        if _UNREACHABLE.search(said) and not any(address in said for address in own):
             return SandboxError(
-                f"Cannot download the requirements in {self.source}. Check the network and the index.\n{said}"
+                f"Cannot download the requirements in {self.source}. "
+                f"Check the network, the package index and the disk.\n{said}"
             )
         return RequirementsError(
             f"Cannot install the requirements in {self.source}. Correct the file; if a package has no wheel, "
@@ -90,7 +96,8 @@ def _read(
         return
     if name not in harness.files:
         raise RequirementsError(
-            f"{above[-1] if above else 'harness.toml'} names {name}, which is not in the harness. Correct the path."
+            f"{above[-1] if above else 'harness.toml'} names {name}, which is not in the harness. "
+            "Correct the path."
         )
     if name.endswith(".toml"):
         yield from ((line, constraint) for line in _dependencies(harness, name, []))
@@ -105,7 +112,7 @@ def _read(
                 extras = re.findall(r"[\w.-]+", match[1] or "")
                 yield from ((each, constraint) for each in _dependencies(harness, "pyproject.toml", extras))
         elif line:
-            yield line.removeprefix("-e ").strip(), constraint
+            yield _EDITABLE.sub("", line), constraint  # uv would build an editable one whatever it is told
 
 
 def _dependencies(harness: Harness, name: str, extras: list[str]) -> list[str]:

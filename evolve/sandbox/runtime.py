@@ -9,6 +9,7 @@ from pathlib import Path, PurePosixPath
 
 from evolve.files import digest
 from evolve.sandbox import layout
+from evolve.sandbox.backend import Mount
 from evolve.sandbox.cache import made_once
 
 Programs = Mapping[str, tuple[str, bool]]
@@ -52,6 +53,10 @@ def build_runtime(python: Interpreter, own: Programs, brought: Programs, *, relo
         compileall.compile_dir(folder / "inside", quiet=2, invalidation_mode=unchecked)
 
     return made_once("runtimes", digest(files, links), make)
+
+
+def account_files(runtime: Path) -> list[Mount]:
+    return [Mount(runtime / "etc" / name, f"/etc/{name}") for name in ("passwd", "group", "hosts")]
 
 
 def _environment(

@@ -11,13 +11,14 @@ from typing import TYPE_CHECKING, Self
 
 from evolve.errors import EvolveError, InputError
 from evolve.sandbox import cache, host, layout
-from evolve.sandbox.backend import Backend, Limits, Mount, Prepared
+from evolve.sandbox.backend import Backend, Limits, Mount, Prepared, has_image
 from evolve.sandbox.box import Box
 from evolve.sandbox.bubblewrap import Bubblewrap
 from evolve.sandbox.docker import Docker
 from evolve.sandbox.link import Link, LinkError
 from evolve.sandbox.requirements import Requirements, read_requirements
 from evolve.sandbox.results import Check, SandboxError
+from evolve.sandbox.service import sweep_sockets
 from evolve.settings.sandbox import SandboxSettings
 
 if TYPE_CHECKING:
@@ -45,6 +46,10 @@ class Sandboxes:
 
     def __enter__(self) -> Self:
         self._closed = False
+        sweep_sockets()
+        if Docker.has_been_used():  # asking the engine is slow, and most runs never need it
+            for backend in self._backends:
+                self._check(backend)
         return self
 
     def __exit__(self, *_: object) -> None:
@@ -96,7 +101,7 @@ class Sandboxes:
     def _backend(self, task: Task | None) -> Backend:
         backends = self._backends
         needs = ""
-        if task is not None and _has_image(task):
+        if task is not None and has_image(task):
             backends = [each for each in backends if each.name == "docker"]
             needs = f"The task {task.path} has an image or a Dockerfile, which needs Docker. "
             if not backends:
@@ -139,7 +144,7 @@ class Sandboxes:
 
     def _prepare(self, backend: Backend, harness: Harness | None, task: Task | None) -> Prepared:
         requirements = read_requirements(harness) if harness else Requirements()
-        place = task and (task.hash if _has_image(task) else task.config.environment.workdir)
+        place = task and (task.hash if has_image(task) else task.config.environment.workdir)
         key = (backend.name, requirements.hash, place)
         with self._lock(key):
             if key not in self._prepared:
@@ -192,10 +197,6 @@ class Sandboxes:
             with self._changed:
                 self._links.discard(link)
             link.close()
-
-
-def _has_image(task: Task) -> bool:
-    return bool(task.dockerfile or task.config.environment.docker_image)
 
 
 def remove_unused(days: float = 30, *, dry_run: bool = False) -> list[str]:

@@ -1,5 +1,7 @@
 """A task's own stub service, in a sandbox of its own."""
 
+import os
+import shutil
 import socket
 import tempfile
 import threading
@@ -9,6 +11,7 @@ from pathlib import Path
 
 from evolve.errors import InputError
 from evolve.sandbox import layout
+from evolve.sandbox.backend import is_dead
 from evolve.sandbox.inside import wire
 from evolve.sandbox.link import Link, LinkError
 from evolve.sandbox.output import Output
@@ -18,13 +21,22 @@ STATE = "/logs/state"
 _PREFIX = "evolve-service-"
 
 
+def sweep_sockets() -> None:
+    """Remove the socket folders of runs that were killed."""
+    for folder in Path("/tmp").glob(f"{_PREFIX}*-*"):
+        if is_dead(folder.name.removeprefix(_PREFIX).partition("-")[0]):
+            shutil.rmtree(folder, ignore_errors=True)
+
+
 class Service:
     """Reached only through `socket`. What it keeps in $STATE_DIR is handed to the verifier."""
 
     def __init__(self, name: str, link: Link) -> None:
         self.name = name
         self._link = link
-        self._folder = tempfile.TemporaryDirectory(prefix=_PREFIX, dir="/tmp")  # socket paths must be short
+        self._folder = tempfile.TemporaryDirectory(
+            prefix=f"{_PREFIX}{os.getpid()}-", dir="/tmp"
+        )  # socket paths must be short
         self.socket = Path(self._folder.name, "http")
         self._log = Output(4000)
         self._exited = False

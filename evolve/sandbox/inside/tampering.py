@@ -29,8 +29,9 @@ class Baseline:
         self._instruction = instruction
         self._packages = packages
         self._trees = [self._workdir, "/tmp"] if in_image else [self._workdir]
+        self._trees = [tree for tree in self._trees if tree != "/"]  # too large to walk
         self._site_folders = _site_folders() if in_image else []
-        self._parents = _parents(self._workdir) if in_image else []
+        self._parents = sorted({"/", *_parents(self._workdir)}) if in_image else []
         self._paths = {self._workdir}
         self._links: dict[str, str] = {}
         self._contents: dict[str, bytes] = {}
