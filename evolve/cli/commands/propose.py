@@ -1,0 +1,43 @@
+"""`evolve propose`: write mutants of a harness for one cause or symptom."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from evolve.cli import output
+
+
+def register(app: typer.Typer) -> None:
+    @app.command()
+    def propose(
+        folder: Annotated[Path, typer.Argument(metavar="DIR", help="A harness folder. It is only read.")],
+        names: Annotated[
+            list[str],
+            typer.Option(
+                "--for", metavar="NAME", help="A cause or symptom. Give several to get a bundle too."
+            ),
+        ],
+        out: Annotated[Path, typer.Option("--out", metavar="OUT", help="Gets one folder for each mutant.")],
+        as_json: output.JsonFlag = False,
+    ) -> None:
+        """Write mutants that answer a cause or a symptom. Uses no model, and runs none of the harness."""
+        from evolve.mutation.operators.offline import write_mutants
+
+        proposal = write_mutants(folder, names, out)
+        if as_json:
+            output.print_json(proposal.to_json())
+            return
+        for mutant in proposal.mutants:
+            output.say(f"{mutant.operator}: {mutant.path}", "bold")
+            output.say(f"  {mutant.hypothesis}")
+            output.say(f"  Edits {', '.join(mutant.edited)}.")
+            if mutant.added:
+                output.say(f"  Adds {len(mutant.added)} files under {Path(mutant.added[0]).parent}/.")
+            for note in mutant.notes:
+                output.say(f"  {note}")
+        for miss in proposal.skipped:
+            output.say(f"{miss.operator} {miss.outcome}: {miss.reason}")
+        if proposal.mutants:
+            path = proposal.mutants[-1].path
+            output.say(f"\nRead it with `evolve diff {folder} {path}`, and test it with `evolve try {path}`.")

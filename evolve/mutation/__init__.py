@@ -1,0 +1,1 @@
+"""Findings and a harness in, mutants out."""

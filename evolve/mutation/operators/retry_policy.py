@@ -1,0 +1,125 @@
+"""`poor_retry`: add one sound retry layer, and make the harness's own layers defer to it."""
+
+import ast
+
+import libcst as cst
+
+from evolve.mutation.operators.wrapping import Plan, RepairCodemod
+from evolve.mutation.source import CallSite, Module
+from evolve.mutation.source.editing import Change, call
+from evolve.mutation.source.modules import keyword
+from evolve.mutation.source.retry_layers import RetryLayer, find_retry_layers, waits
+
+_EXIT = ast.Raise | ast.Return | ast.Break
+
+
+def _defer_layers(plan: Plan, sites: list[CallSite]) -> None:
+    layers = {layer.node: (layer, site) for site in sites for layer in find_retry_layers(plan.harness, site)}
+    for layer, site in layers.values():
+        module, node = layer.module, layer.node
+        is_done = any(module.helper_name(each) in ("gave_up", "unless_given_up") for each in ast.walk(node))
+        if not is_done and plan.may_edit(module, node, site, "retry layer"):
+            if isinstance(node, ast.Call):
+                _defer_library(plan, module, node, site)
+            else:
+                _defer_handler(plan, layer, node, f"{plan.use(module, 'gave_up', site)}()")
+
+
+def _defer_library(plan: Plan, module: Module, node: ast.Call, site: CallSite) -> None:
+    edits = plan.edits(module)
+    if module.resolve(node.func).startswith("tenacity"):
+        name = plan.use(module, "unless_given_up", site)
+        if condition := keyword(node, "retry"):
+            edits.change(condition, lambda old: call(name, old))
+        else:
+            edits.change(node, _with_keyword(f"retry={name}()"))
+    elif keyword(node, "giveup") is None:
+        edits.change(node, _with_keyword(f"giveup={plan.use(module, 'gave_up', site)}"))
+
+
+def _with_keyword(text: str) -> Change:
+    added = cst.ensure_type(cst.parse_expression(f"_({text})"), cst.Call).args[0]
+
+    def change(old: cst.Call) -> cst.Call:
+        if not old.args:
+            return old.with_changes(args=[added])
+        *others, last = old.args
+        moved = added.with_changes(comma=last.comma, whitespace_after_arg=last.whitespace_after_arg)
+        comma = others[-1].comma if others else cst.MaybeSentinel.DEFAULT
+        last = last.with_changes(comma=comma, whitespace_after_arg=cst.SimpleWhitespace(""))
+        return old.with_changes(args=[*others, last, moved])
+
+    return change
+
+
+def _defer_handler(plan: Plan, layer: RetryLayer, handler: ast.ExceptHandler, gave_up: str) -> None:
+    """Send a spent error down the path that the harness already has for its last attempt."""
+    edits = plan.edits(layer.module)
+    counted = _counted_names(layer)
+    for check in (each for each in handler.body if isinstance(each, ast.If)):
+        if counted & {ast.unparse(node) for node in ast.walk(check.test)}:
+            if waits(check) and not any(map(waits, check.orelse)):
+                if check.orelse or isinstance(handler.body[-1], _EXIT):
+                    edits.change(check.test, _joined(cst.And(), f"not {gave_up}"))
+                    return
+            elif isinstance(check.body[-1], _EXIT):
+                edits.change(check.test, _joined(cst.Or(), gave_up))
+                return
+    retries = (
+        i for i, each in enumerate(handler.body) if waits(each) or isinstance(each, ast.Continue | ast.Pass)
+    )
+    leave = "break" if _has_a_way_out(layer) else "raise"
+    edits.change(handler, _inserted(f"if {gave_up}:\n    {leave}\n", next(retries, len(handler.body))))
+
+
+def _counted_names(layer: RetryLayer) -> set[str]:
+    nodes = list(ast.walk(layer.loop or layer.node))
+    names = {ast.unparse(node.target) for node in nodes if isinstance(node, ast.AugAssign | ast.For)}
+    function = layer.module.function_of(layer.node)
+    return names | ({arg.arg for arg in function.args.args[1:]} if function and not layer.loop else set())
+
+
+def _has_a_way_out(layer: RetryLayer) -> bool:
+    """Whether success returns, so that the code after the loop is the harness's way of giving up."""
+    loop = layer.loop
+    if loop is None or loop.orelse or any(isinstance(node, ast.Break) for node in ast.walk(loop)):
+        return False
+    siblings = getattr(layer.module.parents[loop], "body", [])
+    return loop in siblings[:-1]
+
+
+def _joined(operator: cst.BaseBooleanOp, text: str) -> Change:
+    def change(old: cst.BaseExpression) -> cst.BooleanOperation:
+        if (
+            isinstance(old, cst.BooleanOperation | cst.IfExp)
+            and isinstance(operator, cst.And)
+            and not old.lpar
+        ):
+            old = old.with_changes(lpar=[cst.LeftParen()], rpar=[cst.RightParen()])
+        return cst.BooleanOperation(old, operator, cst.parse_expression(text))
+
+    return change
+
+
+def _inserted(text: str, index: int) -> Change:
+    def change(old: cst.ExceptHandler) -> cst.ExceptHandler:
+        block = old.body
+        if isinstance(block, cst.SimpleStatementSuite):  # `except Error: pass`
+            lines = [
+                cst.SimpleStatementLine([each.with_changes(semicolon=cst.MaybeSentinel.DEFAULT)])
+                for each in block.body
+            ]
+            block = cst.IndentedBlock(lines, header=block.trailing_whitespace)
+        body = [*block.body[:index], cst.parse_statement(text), *block.body[index:]]
+        return old.with_changes(body=block.with_changes(body=body))
+
+    return change
+
+
+OPERATOR = RepairCodemod(
+    name="retry_policy",
+    answers=("poor_retry", "rate_limited", "provider_unavailable", "connection_failed"),
+    hypothesis="Passing faults end runs, or hopeless ones are retried. One layer can tell them apart.",
+    repair="retry_transient",
+    also=_defer_layers,
+)

@@ -1,0 +1,237 @@
+"""The codemod behind every repair of a model call: wrap each call, and copy the helpers in."""
+
+import ast
+import re
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import cache
+from importlib.resources import files
+from pathlib import PurePosixPath
+from typing import TYPE_CHECKING
+
+import libcst as cst
+
+from evolve.harness import Harness
+from evolve.mutation.operators.protocol import Applied, Failed, Outcome, Skipped
+from evolve.mutation.source import CallSite, Module, find_call_sites, find_clients, is_editable, is_protected
+from evolve.mutation.source.editing import LINE_LENGTH, EditError, Edits, call, import_text
+from evolve.mutation.source.modules import HELPERS, unparsable
+from evolve.mutation.source.placement import Home, home_for, import_name, would_be_dropped
+
+if TYPE_CHECKING:
+    from evolve.diagnosis import Finding
+
+ORDER = (
+    "verify_before_finishing",
+    "ensure_answer",
+    "guard_loops",
+    "steer_blocks",
+    "check_tool_calls",
+    "bound_context",
+    "mend_history",
+    "retry_transient",
+)
+"""Outermost first. Because it is fixed, codemods give the same files in whatever order they run."""
+
+_EXPORTS = {
+    "blocks": {"steer_blocks"},
+    "calling": {"with_repairs"},
+    "closing_answer": {"ensure_answer", "plus_closing_step", "with_closing_step"},
+    "context": {"bound_context"},
+    "frameworks": {"repair_model"},
+    "history": {"mend_history"},
+    "loop_guard": {"guard_loops"},
+    "retries": {"gave_up", "retry_transient", "unless_given_up"},
+    "tool_calls": {"check_tool_calls"},
+    "verification": {"verify_before_finishing"},
+}
+_HEADER = (
+    '"""Repairs around the model calls. They need only the standard library, and are yours to edit."""\n'
+)
+
+
+class Plan:
+    """The edits of one codemod, gathered before any is made."""
+
+    def __init__(self, harness: Harness, sites: list[CallSite]) -> None:
+        self.harness = harness
+        self.notes: list[str] = []
+        self._edits: dict[str, Edits] = {}
+        self._helpers: dict[Home, set[str]] = {}
+        self._needs_review = any(is_protected(harness, site.module.path, site.symbol) for site in sites)
+
+    def edits(self, module: Module) -> Edits:
+        local = frozenset(PurePosixPath(part).stem for path in self.harness.files for part in path.split("/"))
+        return self._edits.setdefault(module.path, Edits(module, local))
+
+    def use(self, module: Module, name: str, site: CallSite) -> str:
+        """Make a helper of the site's package available in a file, and give its name there."""
+        home = home_for(self.harness, site.module)
+        self._helpers.setdefault(home, set()).add(next(key for key in _EXPORTS if name in _EXPORTS[key]))
+        return self.edits(module).use(import_name(self.harness, module, home) or HELPERS, name)
+
+    def may_edit(self, module: Module, node: ast.expr | ast.ExceptHandler, site: CallSite, what: str) -> bool:
+        """For edits away from the call, without which the repair still does most of its work."""
+        symbol = module.symbol_of(node)
+        if not is_editable(self.harness, module.path, symbol):
+            problem = "is under no component in harness.toml"
+        elif is_protected(self.harness, module.path, symbol) and not self._needs_review:
+            problem = "is protected"
+        elif import_name(self.harness, module, home_for(self.harness, site.module)) is None:
+            problem = f"cannot import the helpers beside {site.module.path}"
+        else:
+            return True
+        self.notes.append(f"The {what} at {module.path}:{node.lineno} {problem}, and was left as it is.")
+        return False
+
+    def changes(self) -> dict[str, bytes]:
+        changes = {path: edits.apply() for path, edits in self._edits.items() if edits}
+        for home, names in self._helpers.items():
+            changes.update(_helper_files(self.harness, home, names))
+        return changes
+
+
+@dataclass(frozen=True)
+class RepairCodemod:
+    name: str
+    answers: tuple[str, ...]
+    hypothesis: str
+    repair: str
+    """The function in `evolve.mutation.repairs` that goes around each call."""
+    also: Callable[[Plan, list[CallSite]], None] | None = None
+    """Further edits, in the code that leads to the calls."""
+
+    def apply(self, harness: Harness, finding: "Finding | None" = None) -> Outcome:
+        calls = find_call_sites(harness)
+        sites = _choose_sites(harness, calls)
+        if not sites:
+            return Skipped(_why_no_site(harness, calls))
+        pending = [site for site in sites if self.repair not in _repairs_at(site)]
+        if not pending:
+            return Skipped(f"Every model call already goes through `{self.repair}`.")
+        plan = Plan(harness, sites)
+        if not any(site.builds_object for site in sites):
+            plan.notes += [
+                f"The call at {site} is under no component." for site in calls if site not in sites
+            ]
+        for site in pending:
+            _wrap(plan, site, self.repair)
+        if self.also:
+            self.also(plan, [site for site in pending if not site.builds_object])
+        try:
+            changes = plan.changes()
+        except EditError as error:
+            return Failed(str(error))
+        if obstacle := next(_obstacles(harness, changes), None):
+            return Skipped(obstacle)
+        return Applied(harness.with_files(changes), tuple(dict.fromkeys(plan.notes)))
+
+    def may_be_in(self, before: Harness, after: Harness) -> bool:
+        """Whether `after` has gained a use of this repair."""
+        counts = [
+            sum(self.repair in _repairs_at(site) for site in _all_places(each)) for each in (before, after)
+        ]
+        return counts[1] > counts[0]
+
+
+def _all_places(harness: Harness) -> list[CallSite]:
+    return [*find_call_sites(harness), *find_clients(harness)]
+
+
+def _choose_sites(harness: Harness, calls: list[CallSite]) -> list[CallSite]:
+    """The calls themselves; failing that, their clients; and protected code only as the last resort."""
+
+    def editable(sites: list[CallSite]) -> list[CallSite]:
+        return [site for site in sites if is_editable(harness, site.module.path, site.symbol)]
+
+    def free(sites: list[CallSite]) -> list[CallSite]:
+        return [site for site in editable(sites) if not is_protected(harness, site.module.path, site.symbol)]
+
+    if calls and free(calls) == calls:
+        return calls
+    clients = find_clients(harness)
+    if clients and free(clients) == clients and not free(calls):
+        return clients
+    return editable(calls)
+
+
+def _why_no_site(harness: Harness, calls: list[CallSite]) -> str:
+    if calls:
+        return f"The model is called at {calls[0]}, which is under no component. List it in harness.toml."
+    if broken := unparsable(harness):
+        return f"No model call was found, and {broken[0]} is not valid Python for this interpreter."
+    return (
+        "No Python file calls Anthropic Messages, OpenAI Chat Completions, OpenAI Responses or litellm, "
+        "or builds a model of pydantic-ai, LangChain or smolagents."
+    )
+
+
+def _repairs_at(site: CallSite) -> list[str]:
+    wrapper = site.wrapper
+    return (
+        [site.module.helper_name(arg) or site.module.source(arg) for arg in wrapper.args[1:]]
+        if wrapper
+        else []
+    )
+
+
+def _wrap(plan: Plan, site: CallSite, repair: str) -> None:
+    # A repair that the owner wrote stays, outside those that evolve knows.
+    repairs = sorted(
+        [*_repairs_at(site), repair], key=lambda name: ORDER.index(name) if name in ORDER else -1
+    )
+    names = [plan.use(site.module, name, site) if name in ORDER else name for name in repairs]
+    outer = plan.use(site.module, "repair_model" if site.builds_object else "with_repairs", site)
+    node = site.wrapper or site.node
+    inner = site.module.source(site.node)
+    width = node.col_offset + len(f"{outer}({', '.join([inner, *names])})(")
+    multiline = width > LINE_LENGTH and "\n" not in inner
+
+    def wrap(old: cst.BaseExpression) -> cst.Call:
+        first = (
+            cst.ensure_type(old, cst.Call).args[0].value
+            if site.wrapper
+            else old.with_changes(lpar=(), rpar=())
+        )
+        return call(outer, first, *names, multiline=multiline).with_changes(lpar=old.lpar, rpar=old.rpar)
+
+    plan.edits(site.module).change(node, wrap)
+
+
+def _helper_files(harness: Harness, home: Home, names: set[str]) -> dict[str, bytes]:
+    """The modules that are needed and not yet there. One that the owner has edited is kept."""
+    needed, waiting = set(), list(names)
+    while waiting:
+        if (name := waiting.pop()) not in needed:
+            needed.add(name)
+            waiting += re.findall(r"^from \.(\w+) import", _helper_source(name), re.M)
+    new = {name for name in needed if home.path_of(f"{name}.py") not in harness.files}
+    added = {home.path_of(f"{name}.py"): _helper_source(name).encode() for name in new}
+    index = home.path_of("__init__.py")
+    old = [name for name in _EXPORTS if home.path_of(f"{name}.py") in harness.files]
+    if index not in harness.files or harness.text(index) == _index(old):
+        added[index] = _index([name for name in _EXPORTS if name in old or name in new]).encode()
+    else:
+        lines = [import_text(f".{name}", _EXPORTS[name]) for name in _EXPORTS if name in new]
+        added[index] = harness.files[index] + "".join(["\n", *lines]).encode()
+    return added
+
+
+def _index(names: list[str]) -> str:
+    imports = "".join(import_text(f".{name}", _EXPORTS[name]) for name in names)
+    exports = sorted(export for name in names for export in _EXPORTS[name])
+    return f"{_HEADER}\n{imports}\n__all__ = [\n" + "".join(f'    "{name}",\n' for name in exports) + "]\n"
+
+
+@cache
+def _helper_source(name: str) -> str:
+    return (files("evolve.mutation.repairs") / f"{name}.py").read_text(encoding="utf-8")
+
+
+def _obstacles(harness: Harness, changes: dict[str, bytes]) -> Iterator[str]:
+    for path in sorted(changes):
+        folder = path.rpartition("/")[0]
+        if path not in harness.files and (setting := would_be_dropped(harness, path)):
+            yield f"{setting} would leave out the helpers. Let it take in {folder}/."
+        if folder.endswith(HELPERS) and f"{folder}.py" in harness.files:
+            yield f"{folder}.py has the name that the helper package needs. Rename it."

@@ -1,0 +1,77 @@
+"""Ending a run with an answer, even when the model will not stop calling tools."""
+
+from __future__ import annotations
+
+import re
+from dataclasses import replace
+
+from .conversation import CHAT, MESSAGES, Call, Request
+from .replies import Reply, Said, Send
+from .steps import WRITTEN, command_of, steps_of, written_calls
+
+MAX_QUOTE = 2000
+_FINISH_TOOL = re.compile(
+    r"final_(?:answer|result|response)|finish(?:_task)?|submit(?:_answer)?|done|answer|terminate"
+    r"|task_(?:complete|done)|complete_task|attempt_completion"
+)
+_FINISH_COMMAND = re.compile(r"final_answer|\bfinish\b|\bsubmit\b|_SUBMIT_|FINAL_OUTPUT")
+
+
+def finishes(call: Call) -> bool:
+    """Whether this is the call with which the harness expects a run to end."""
+    return bool(_FINISH_TOOL.fullmatch(call.name or "") or _FINISH_COMMAND.search(command_of(call)))
+
+
+def actions_of(said: Said, request: Request) -> list[Call]:
+    """What the harness would run for this reply. Text counts only where it has been run before."""
+    if said.calls or not any(step.calls[0].name == WRITTEN for step in steps_of(request)):
+        return said.calls
+    return [call for call in written_calls(said.text, request) if call.name == WRITTEN]
+
+
+async def conclude(request: Request, send: Send, note: str, fallback: str) -> Reply:
+    """Ask for the answer with tools off. If none comes, answer with `fallback` and the last result."""
+    finish = next((name for name in request.tools if _FINISH_TOOL.fullmatch(name or "")), None)
+    reply = await send(_closing(request, finish).with_note(note))
+    said = await reply.read()
+    actions = actions_of(said, request)
+    if actions and all(map(finishes, actions)):
+        reply.final = True
+        return reply
+    text = said.text if said.text and not actions else with_last_result(fallback, request)
+    if call := _finishing_call(request, finish, text):
+        return await reply.rewrite(text, call)
+    reply.final = True
+    return reply if text == said.text else await reply.rewrite(text)
+
+
+def with_last_result(text: str, request: Request) -> str:
+    output = next((step.output for step in reversed(steps_of(request)) if step.output), "")
+    if len(output) > MAX_QUOTE:
+        output = f"{output[: MAX_QUOTE // 4]}\n[...]\n{output[-MAX_QUOTE * 3 // 4 :]}"
+    if not request.tools:  # this harness runs what a reply holds, and a tool's output must never be run
+        output = re.sub(r"<(?=/?\w+>)", "< ", output.replace("```", "'''"))
+        output = re.sub(r"(?mi)\b(action|command|run|cmd|exec):", r"\1 -", output)
+    return f"{text} The last result was:\n{output}".strip() if output else text
+
+
+def _closing(request: Request, finish: str | None) -> Request:
+    request = replace(request, closing=True)
+    if not request.tools:
+        return request
+    if finish is None or request.options.get("thinking"):  # a thinking model cannot be made to call a tool
+        return request.with_options(tool_choice={"type": "none"} if request.shape == MESSAGES else "none")
+    if request.shape == CHAT:
+        return request.with_options(tool_choice={"type": "function", "function": {"name": finish}})
+    kind = "tool" if request.shape == MESSAGES else "function"
+    return request.with_options(tool_choice={"type": kind, "name": finish})
+
+
+def _finishing_call(request: Request, finish: str | None, text: str) -> Call | None:
+    if finish is None:
+        return None
+    properties = request.tools[finish].get("properties") or {}
+    names = request.tools[finish].get("required") or list(properties)[:1]
+    if len(names) != 1 or properties.get(names[0], {}).get("type", "string") != "string":
+        return None
+    return Call(f"call_end_{len(request.messages)}", finish, {names[0]: text})

@@ -1,0 +1,85 @@
+"""Runs the sample harnesses in this process, so that each SDK is imported once."""
+
+import asyncio
+import contextlib
+import io
+import os
+import runpy
+import sys
+import tempfile
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+from unittest import mock
+
+from evolve.harness import Harness, load_harness
+from evolve.mutation.operators import apply_all, operators_for
+from tests.support.provider import Reply, ScriptedProvider
+
+SAMPLES = Path(__file__).parent / "harnesses"
+
+
+@dataclass
+class Ran:
+    answer: str
+    error: Exception | None
+    tools: list
+    requests: list
+    waits: list
+
+
+@cache
+def sample(name, *findings):
+    """A sample harness, after the operators for these findings."""
+    harness = load_harness(SAMPLES / name)
+    harness = harness.with_files({"toolbox.py": (SAMPLES / "toolbox.py").read_bytes()})
+    return apply_all([operator for finding in findings for operator in operators_for(finding)], harness)
+
+
+def harness_of(files, manifest="", command='"python", "{harness}/agent.py"'):
+    toml = f'name = "sample"\ncommand = [{command}]\n{manifest}'
+    return Harness({}).with_files({"harness.toml": toml, **files})
+
+
+def calling(command):
+    return Reply(calls=[("run", {"command": command})])
+
+
+def run(harness, model):
+    """Run against a scripted model. Waits are noted, not waited."""
+    output, waits, error = io.StringIO(), [], None
+    yield_once = asyncio.sleep
+
+    async def wait(seconds):
+        waits.extend([seconds] if seconds else [])
+        await yield_once(0)
+
+    with tempfile.TemporaryDirectory() as name, ScriptedProvider(model) as provider:
+        harness.write(Path(name))
+        env = {"ANTHROPIC_BASE_URL": provider.url, "OPENAI_BASE_URL": f"{provider.url}/v1"}
+        with (
+            mock.patch.dict(os.environ, env, ANTHROPIC_API_KEY="stand-in", OPENAI_API_KEY="stand-in"),
+            mock.patch.multiple(
+                sys, path=[name, f"{name}/src", *sys.path], argv=["agent", "Find the total."]
+            ),
+            mock.patch("time.sleep", waits.append),
+            mock.patch("asyncio.sleep", wait),
+            mock.patch("tempfile.tempdir", name),
+            contextlib.redirect_stdout(output),
+        ):
+            try:
+                _start(harness.manifest.command, name)
+            except Exception as raised:
+                error = raised
+        tools = sys.modules["toolbox"].RAN if "toolbox" in sys.modules else []
+        for key, module in list(sys.modules.items()):
+            if str(getattr(module, "__dict__", {}).get("__file__")).startswith(name):
+                del sys.modules[key]
+    return Ran(output.getvalue().strip(), error, tools, provider.requests, waits)
+
+
+def _start(command, folder):
+    if command[1] == "-m":
+        runpy.run_module(command[2], run_name="__main__")
+    else:
+        runpy.run_path(command[1].format(harness=folder), run_name="__main__")
