@@ -11,6 +11,7 @@ Clearing. A task is suspect until the champion has failed it too often to be rel
 been seen to keep up. A later pair can make it suspect again.
 """
 
+import math
 from collections import defaultdict
 from collections.abc import Mapping
 from functools import lru_cache
@@ -43,7 +44,8 @@ class Evidence:
 
 
 def is_suspect(tally: Tally) -> bool:
-    if tally.runs - tally.champion > 1 + 0.4 * tally.champion:
+    # Two failures in two runs, three in five, four in nine: a task solved 9 times in 10 seldom does that.
+    if tally.runs - tally.champion > 1 + 1.25 * math.sqrt(tally.champion):
         return False
     return not tally.runs or tally.candidate < SEEN_TO_PASS * tally.runs or tally.drop >= LARGE_DROP
 

@@ -20,7 +20,7 @@ from evolve.gate.tally import Tally
 SETTLING_RUNS = 3
 LEAST_PAIRS = 6
 TIME_FLOOR = 5.0
-"""Seconds for each rollout that are forgiven, so that jitter or a retry's wait on a quick one never counts."""
+"""Seconds forgiven in each rollout, so that jitter or a retry's wait on a quick one never counts."""
 
 
 class Row(NamedTuple):
