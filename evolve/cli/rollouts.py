@@ -1,5 +1,6 @@
 """Rollouts as a table, for the commands that show some."""
 
+import json
 from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
@@ -7,6 +8,9 @@ from evolve.cli import output
 
 if TYPE_CHECKING:
     from evolve.evaluation import Rollout
+    from evolve.traces import Step, Trace
+
+_LINE = 300
 
 
 def show_rollouts(rollouts: "Iterable[Rollout]") -> None:
@@ -20,8 +24,8 @@ def show_rollouts(rollouts: "Iterable[Rollout]") -> None:
         notes += [f"violation: {violation}" for violation in rollout.violations]
         table.add_row(
             rollout.id[:10],
-            output.printable(rollout.task),
-            reward_text(rollout.reward),
+            output.printable(rollout.task or f"(recorded) {' '.join(rollout.command)[:40]}"),
+            reward_text(rollout.reward) if rollout.task else "",
             str(rollout.live_calls + rollout.replayed_calls),
             f"{rollout.seconds:.1f}",
             output.printable("; ".join(notes)) if rollout.id else "out of budget",
@@ -31,3 +35,38 @@ def show_rollouts(rollouts: "Iterable[Rollout]") -> None:
 
 def reward_text(reward: float | None) -> str:
     return "unscored" if reward is None else f"{reward:.3g}"
+
+
+def show_steps(trace: "Trace") -> None:
+    """The model's replies are numbered as `evolve replay --fork` counts them."""
+    output.say()
+    number = 0
+    for step in trace.steps:
+        for attempt in step.failed_attempts:
+            _line("failed", attempt.error, "yellow")
+        if step.usage is None:  # what the harness wrote, as opposed to a reply
+            _line(step.role, reply_text(step), "dim")
+            continue
+        number += 1
+        _line(f"step {number}", reply_text(step), "bold")
+        for call in step.calls:
+            _line("result", call.result.text if call.result else "(never sent to the model)")
+    for attempt in trace.failed_attempts:
+        _line("failed", attempt.error, "yellow")
+    if trace.answer is not None:
+        _line("answer", trace.answer.strip() or "(empty)")
+    if trace.error:
+        output.say(trace.error, "red")
+
+
+def reply_text(step: "Step") -> str:
+    calls = (
+        f"{call.name}({call.unparsed or json.dumps(call.arguments, ensure_ascii=False)})"
+        for call in step.calls
+    )
+    return " ".join(filter(None, (step.text, *calls)))
+
+
+def _line(label: str, text: str, style: str | None = None) -> None:
+    text = " ".join(text.split())
+    output.say(f"{label:<9} {text[:_LINE]}{'…' * (len(text) > _LINE)}", style)

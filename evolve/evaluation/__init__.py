@@ -5,10 +5,12 @@ from evolve.evaluation.checkup import check_workspace
 from evolve.evaluation.evaluator import Evaluator
 from evolve.evaluation.journal import Journal
 from evolve.evaluation.opening import open_evaluator
+from evolve.evaluation.replay import Replay, Replayer, open_replayer
 from evolve.evaluation.retention import Pruned, prune, write_traces
 from evolve.evaluation.rollout import Rollout
 from evolve.evaluation.runner import Job, Result, Runner
 from evolve.evaluation.sweep import pass_rate, run_each
+from evolve.evaluation.unboxed import record
 from evolve.evaluation.versions import resolve_version
 
 __all__ = [
@@ -17,15 +19,19 @@ __all__ = [
     "Job",
     "Journal",
     "Pruned",
+    "Replay",
+    "Replayer",
     "Result",
     "Rollout",
     "Runner",
     "check_start",
     "check_workspace",
     "open_evaluator",
+    "open_replayer",
     "pass_rate",
     "preflight",
     "prune",
+    "record",
     "resolve_version",
     "run_each",
     "write_traces",

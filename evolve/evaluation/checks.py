@@ -13,6 +13,7 @@ from evolve.causes import Cause, classify_error
 from evolve.errors import EvolveError, OutageError
 from evolve.evaluation.credentials import expiries
 from evolve.evaluation.evaluator import Evaluator
+from evolve.evaluation.probe import probe
 from evolve.evaluation.sandboxed import SandboxedRunner
 from evolve.files import write_atomically
 from evolve.harness import MANIFEST, Harness
@@ -139,6 +140,7 @@ def _credentials(workspace: Workspace) -> Iterator[Check]:
 
 
 def _model(role: Literal["model", "proposer", "judge"], evaluator: Evaluator) -> Check:
-    evaluator.gateway.check(role)
+    if doubt := probe(evaluator.gateway, role):
+        return Check(role, "warning", doubt)
     model = evaluator.gateway.model(role)
     return Check(role, "ok", f"{model.name} ({model.provider}) answers: its key and quota are good")

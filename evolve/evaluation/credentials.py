@@ -15,6 +15,8 @@ _AWS_EXPIRIES = ("AWS_CREDENTIAL_EXPIRATION", "AWS_SESSION_EXPIRATION")
 
 def expiries(model: ModelSettings) -> Iterator[tuple[str, float]]:
     """The variables that hold a credential which nothing renews, each with the time at which it ends."""
+    if model.api_key_command:
+        return
     for name in model.api_key_env or _USUAL_KEYS:
         # A bearer token from a company's gateway is mostly a JWT, whose middle part is plain JSON.
         with suppress(ValueError, KeyError, TypeError):

@@ -10,7 +10,7 @@ from concurrent.futures import Future, InvalidStateError
 from contextlib import suppress
 from typing import Self
 
-from evolve.causes import Owner, remedy
+from evolve.causes import Cause, Owner, remedy
 from evolve.errors import EvolveError, InputError, OutageError
 from evolve.evaluation.journal import Journal
 from evolve.evaluation.pool import Pool
@@ -20,6 +20,7 @@ from evolve.gateway import Budget, Gateway, Spend
 from evolve.harness import Harness
 from evolve.tasks import Task, hash_task
 from evolve.traces import Trace
+from evolve.traces.native import dump_trace, load_trace
 
 log = logging.getLogger(__name__)
 
@@ -39,6 +40,7 @@ class Evaluator:
         *,
         parallel: int = 0,
         attempts: int = 3,
+        pause_seconds: float = 0,
         gateway: Gateway | None = None,
     ) -> None:
         self.runner = runner
@@ -51,13 +53,14 @@ class Evaluator:
         """Told of each answer, and of whether it came free from the journal."""
         self._gateway = gateway
         self._attempts = attempts
+        self._pause_seconds = pause_seconds
         self._pool = Pool(parallel) if parallel else None
         self._lock = threading.RLock()
         self._in_flight: dict[str, Future[Rollout]] = {}
         self._running = 0
         self._lost = LOST_IN_A_ROW - 1  # until something has worked, the first loss is enough
         self._stopped: EvolveError | None = None
-        self._closed = False
+        self._closed = threading.Event()
         self._opened = time.time()
 
     def __enter__(self) -> Self:
@@ -65,8 +68,8 @@ class Evaluator:
 
     def __exit__(self, *_: object) -> None:
         """Fail what is queued and kill what is running. Calls that were paid for are kept."""
-        self._closed = True
         self._stopped = OutageError("The work was stopped. Run the same command again to carry on.")
+        self._closed.set()
         self.runner.close()
         if self._pool:
             self._pool.drain(_CLEANUP_SECONDS)
@@ -221,12 +224,19 @@ class Evaluator:
             self._raise_if_stopped()
             if left:
                 log.info("Repeating %s, which broke with no score (%s).", job.task.name, rollout.cause)
+            if left == 1 and not self._lost and rollout.cause is not Cause.SANDBOX_FAILED:
+                self._closed.wait(self._pause_seconds)
+                self._raise_if_stopped()
         if result.outage:
             with self._lock:
                 self._lost += 1
                 if self._lost >= LOST_IN_A_ROW:
                     self._stop(rollout)
             self._raise_if_stopped()
+        elif job.prefix and job.prefix.reward is not None:
+            # The verifier worked on the other half of the pair, so this harness is what keeps breaking it.
+            # Left unscored, a candidate could drop its losses from the comparison.
+            return self.journal.add(_as_failure(result), None, self.run_key)
         log.warning("%s is unscored: %s", job.task.name, rollout.error)
         return rollout
 
@@ -236,12 +246,12 @@ class Evaluator:
             self._running += 1
         try:
             result = self.runner.run(job)
-            if self._closed:  # its sandbox was killed, which is no failure of the harness
+            if self._closed.is_set():  # its sandbox was killed, which is no failure of the harness
                 self._raise_if_stopped()
             kept = self.journal.add(result, job.harness, self.run_key)
             return result if kept is result.rollout else Result(kept)
         finally:
-            if not self._closed:
+            if not self._closed.is_set():
                 with self._lock:
                     self._running -= 1
                     self.save_spend()
@@ -256,3 +266,10 @@ class Evaluator:
     def _raise_if_stopped(self) -> None:
         if self._stopped:
             raise OutageError(str(self._stopped))
+
+
+def _as_failure(result: Result) -> Result:
+    rollout = dataclasses.replace(result.rollout, reward=0.0, cause=Cause.HARNESS_CRASH)
+    trace = load_trace(result.trace) if result.trace else Trace(id=rollout.id, task=rollout.task)
+    trace.reward, trace.cause = rollout.reward, rollout.cause
+    return Result(rollout, result.recording, dump_trace(trace))

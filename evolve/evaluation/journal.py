@@ -77,7 +77,7 @@ class Journal:
             query = "SELECT id, body FROM rollouts WHERE id >= ?1 AND id < ?1 || '~' LIMIT 4"
             rows = db.execute(query, (start.encode(errors="replace").decode(),)).fetchall()
         if not rows or not start:
-            raise InputError(f"There is no rollout `{start}` here. `evolve replay --list` shows the latest.")
+            raise InputError(f"There is no rollout `{start}` here. `evolve rollouts` shows the latest.")
         if len(rows) > 1:
             some = ", ".join(row[0] for row in rows)
             raise InputError(f"Several rollouts start with `{start}` ({some}). Give more of the id.")
@@ -155,7 +155,8 @@ class Journal:
 def _rollout(body: str) -> Rollout:
     fields = json.loads(body)
     del fields["owner"]
-    return Rollout(**fields | {"cause": Cause(fields["cause"]), "violations": tuple(fields["violations"])})
+    lists = {name: tuple(value) for name, value in fields.items() if isinstance(value, list)}
+    return Rollout(**fields | lists | {"cause": Cause(fields["cause"])})
 
 
 def _compress(data: bytes) -> bytes:

@@ -28,9 +28,8 @@ def open_evaluator(
             else stack.enter_context(_on_ray(ray_address, settings))
         )
         runner = SandboxedRunner(settings, gateway, sandboxes, journal.calls_file)
-        parallel, attempts = settings.rollouts.parallel, settings.rollouts.attempts
-        evaluator = Evaluator(runner, budget, journal, parallel=parallel, attempts=attempts, gateway=gateway)
-        yield stack.enter_context(evaluator)
+        pace = settings.rollouts.model_dump(include={"parallel", "attempts", "pause_seconds"})
+        yield stack.enter_context(Evaluator(runner, budget, journal, gateway=gateway, **pace))
 
 
 @contextmanager

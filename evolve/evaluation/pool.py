@@ -4,7 +4,11 @@ import itertools
 import threading
 import time
 from collections.abc import Callable
+from concurrent.futures import Future
 from queue import PriorityQueue
+from typing import TypeVar
+
+T = TypeVar("T")
 
 
 class Pool:
@@ -23,6 +27,18 @@ class Pool:
                 thread = threading.Thread(target=self._serve, name="rollout", daemon=True)
                 thread.start()
                 self._threads.append(thread)
+
+    def submit(self, work: Callable[[], T]) -> Future[T]:
+        future: Future[T] = Future()
+
+        def settle() -> None:
+            try:
+                future.set_result(work())
+            except Exception as error:
+                future.set_exception(error)
+
+        self.put(settle)
+        return future
 
     def drain(self, patience: float) -> None:
         """End the threads once the queue is empty, and wait for that at most `patience` seconds."""

@@ -30,6 +30,9 @@ class Rollout:
     live_calls: int = 0
     replayed_calls: int = 0
     violations: tuple[str, ...] = ()
+    """What the verifier reported, and each closed service that the harness tried to reach."""
+    command: tuple[str, ...] = ()
+    """What `evolve record` ran. Such a rollout has no harness hash, no task and no reward."""
 
     @property
     def owner(self) -> Owner | None:

@@ -10,7 +10,6 @@ from typing import Any, Protocol
 
 from evolve.causes import Cause
 from evolve.diagnosis import examine
-from evolve.errors import BudgetExhaustedError
 from evolve.evaluation.checkouts import Checkouts
 from evolve.evaluation.ending import NOT_FOUND, describe_exit, failure_of
 from evolve.evaluation.launch import gateway_variables, launch
@@ -25,7 +24,7 @@ from evolve.tasks import Task
 from evolve.traces import Trace
 from evolve.traces.native import dump_trace
 
-MEASURED_SETTINGS = {"faults", "judge", "sandbox", "services"}
+MEASURED_SETTINGS = {"faults", "judge", "network", "sandbox", "services"}
 """The tables of evolve.toml, beside `[model]`, that can change a result."""
 _START_SECONDS = 60
 
@@ -77,22 +76,17 @@ class SandboxedRunner:
 
     def run(self, job: Job) -> Result:
         prefix = Recording.from_bytes(job.prefix_recording) if job.prefix else None
-        with self.session(job, prefix=prefix, journal=self._calls_file(job.id)) as session:
+        faults, calls = job.task.config.metadata.faults or self.settings.faults, self._calls_file(job.id)
+        with self.gateway.session(seed=job.seed, faults=faults, prefix=prefix, journal=calls) as session:
             return self.run_in(session, job, self.gateway.model("model").name)
-
-    def session(self, job: Job, **options: Any) -> AbstractContextManager[Session]:
-        faults = job.task.config.metadata.faults or self.settings.faults
-        return self.gateway.session(role="model", seed=job.seed, faults=faults, **options)
 
     def run_in(self, session: Session, job: Job, model: str) -> Result:
         """Run a job against a session that the caller chose: a replay's, or a fork's."""
         observed = self._observe(session, job, model)
         if session.budget_exhausted:
-            raise BudgetExhaustedError(
-                f"The budget ran out during {job.task.name}, which is therefore unscored. "
-                "Raise the limit under [budget] to go on."
-            )
+            session.raise_if_stopped()
         recording, trace = session.recording, observed.trace
+        recording.harness, recording.task = job.harness.hash, job.task.hash
         rollout = job.rollout(
             model=model,
             answer=trace.answer or "",
@@ -132,7 +126,7 @@ class SandboxedRunner:
                 completed = self._run_agent(box, session, job, model, job.task.config.agent.timeout_sec)
                 observed = Observed(_trace(session, job, completed), completed)
                 # A harness that crashed or hung earns nothing, but its violations must still be found.
-                if not (session.outage or session.budget_exhausted):
+                if not session.stopped.is_set():
                     observed.verified = self._verify(box, job, observed.trace)
         except RequirementsError as error:  # they are the harness's own, so a mutant that breaks them fails
             completed = _not_installed(error)
@@ -152,20 +146,20 @@ class SandboxedRunner:
 
     def _run_agent(self, box: Any, session: Session, job: Job, model: str, limit: float) -> Completed:
         def grace() -> float:
-            if session.outage or session.budget_exhausted or session.miss:
+            if session.stopped.is_set():
                 return -math.inf  # nothing that it does now can count
             return session.waited - session.replayed_seconds
 
         variables = gateway_variables(box.gateway_url, session.key, model)
+        variables |= {name: box.gateway_url + path for name, path in session.service_paths.items()}
         start = launch(job.harness.manifest, str(box.harness_path), job.task.instruction, variables)
         completed: Completed = box.run_agent(start.command, start.env, limit, grace=grace)
         return completed
 
     def _verify(self, box: Any, job: Job, trace: Trace) -> Verified:
-        config = job.task.config.verifier
         answer = (trace.answer or "").encode(errors="replace")
         files = {"answer.txt": answer, "transcript.json": dump_trace(trace)}
-        verified: Verified = box.run_verifier(config.timeout_sec, files=files, env=config.env)
+        verified: Verified = box.run_verifier(job.task.config.verifier.timeout_sec, files=files)
         return verified
 
 
@@ -191,15 +185,16 @@ def _judge(observed: Observed, session: Session, task: Task) -> dict[str, Any]:
     completed, verified = observed.completed, observed.verified
     if session.outage:
         return {"cause": Cause(session.outage.cause), "error": redact(session.outage.message)}
-    if completed is None or verified is None:
+    if completed is None:
         return {"cause": Cause.SANDBOX_FAILED, "error": observed.fault}
+    if verified is None or session.miss:
+        return {"cause": Cause.UNKNOWN, "error": session.miss}
     violations = (*verified.violations, *(f"closed service: {name}" for name in session.refused_services))
     limit = task.config.agent.timeout_sec
     if failure := failure_of(completed, observed.trace, seconds=_seconds(completed, session), limit=limit):
         return {"reward": 0.0, "cause": failure.cause, "error": failure.error, "violations": violations}
     if verified.reward is None:
-        problem = f"{task.name}/tests/test.sh gave no reward: {verified.problem}"
-        return {"cause": Cause.SANDBOX_FAILED, "error": problem}
+        return {"cause": Cause.SANDBOX_FAILED, "error": verified.problem}
     cause = examine(observed.trace).cause
     # An outage that the gateway did not declare was injected, and the harness ended normally after it.
     cause = Cause.NONE if cause.is_outage else cause

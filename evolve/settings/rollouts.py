@@ -12,3 +12,5 @@ class RolloutSettings(Section):
     """How often a rollout is tried while the measurement itself keeps breaking."""
     ray_cpus: float = Field(0.25, gt=0)
     """The CPUs that a rollout takes of a Ray node. It spends most of its time waiting for the model."""
+    pause_seconds: float = Field(35, ge=0)
+    """How long a provider that had been working is given to recover before a rollout's last attempt."""

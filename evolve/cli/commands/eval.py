@@ -106,11 +106,11 @@ def _show(rollouts: "list[Rollout]", spent: "Spend") -> None:
 
     show_rollouts(rollouts)
     scored = sum(rollout.reward is not None for rollout in rollouts)
-    rate = pass_rate(rollouts)
+    rate, counted = pass_rate(rollouts), f"{scored} task" + "s" * (scored != 1)
     unscored = f"; {len(rollouts) - scored} unscored and left out" if scored < len(rollouts) else ""
     output.say()
     output.say(
-        "No task was scored." if rate is None else f"Pass rate {rate:.0%} on {scored} tasks{unscored}.",
+        "No task was scored." if rate is None else f"Pass rate {rate:.0%} on {counted}{unscored}.",
         "bold",
     )
     cost = "price unknown" if spent.usd is None else f"${spent.usd:.2f}"
@@ -118,4 +118,4 @@ def _show(rollouts: "list[Rollout]", spent: "Spend") -> None:
     if failed := next((rollout for rollout in rollouts if rollout.id and rollout.reward != 1), None):
         if failed.error:
             output.say(f"{failed.task}: {failed.error.splitlines()[-1]}")
-        output.say(f"Look at a failure: evolve replay {failed.id[:10]} --steps")
+        output.say(f"Look at a failure: evolve rollouts {failed.id[:10]}")

@@ -1,0 +1,120 @@
+"""A regression task drafted from a run: its request, the files that it read, and what went wrong."""
+
+import re
+import tempfile
+from pathlib import Path, PurePosixPath
+
+from evolve.diagnosis import examine
+from evolve.errors import InputError
+from evolve.redaction import redact
+from evolve.tasks import Blueprint
+from evolve.traces import ToolCall, Trace
+
+_PATH_KEYS = ("path", "file_path", "filePath", "file", "filename", "target_file", "absolute_path")
+_READS = re.compile(r"(?:read|view|open|cat|get)(?:_?(?:text_?)?file)?", re.IGNORECASE)
+_CAT = re.compile(r"cat +([\w./][\w./-]*)")
+_LINE_NUMBER = re.compile(r"^ *\d+(?:\t|→|\| ?)", re.MULTILINE)
+_MOST_CALLS_SHOWN = 30
+
+_EXPECTS = """#!/bin/sh
+# Each line of expected.txt must be in the answer, in any case.
+reward=1
+while IFS= read -r text; do
+    grep -Fqiw -e "$text" /logs/agent/answer.txt || reward=0
+done < /tests/expected.txt
+echo "$reward" > /logs/verifier/reward.txt
+"""
+_UNWRITTEN_TEST = """#!/bin/sh
+# Check /logs/agent/answer.txt and the files in /app. Write 0 to 1 to /logs/verifier/reward.txt.
+echo "This verifier is still a draft." >&2
+exit 1
+"""
+_UNWRITTEN_SOLUTION = """#!/bin/sh
+# Do the task here. What this prints is the answer.
+echo "This solution is still a draft." >&2
+exit 1
+"""
+
+
+def draft_task(trace: Trace, folder: Path, *, expected: list[str]) -> None:
+    """Write a draft. A run does not show what would have been right, so a person finishes it."""
+    request = next((step.text for step in trace.steps if step.role == "user" and step.text.strip()), None)
+    if request is None:
+        raise InputError(f"The run {trace.id or trace.file} records no request from a user. Choose another.")
+    if folder.exists():
+        raise InputError(f"{folder} already exists. Choose another --name, or remove it.")
+    files = _files_read(trace)
+    lines = [line.strip() for text in expected for line in text.splitlines() if line.strip()]
+    blueprint = Blueprint(
+        instruction=redact(request),
+        test=_EXPECTS if lines else _UNWRITTEN_TEST,
+        solution=_UNWRITTEN_SOLUTION,
+        files={name: redact(text) for name, text in files.items()},
+        test_files={"expected.txt": "\n".join([*lines, ""])} if lines else {},
+    )
+    folder.parent.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(prefix=".drafting-", dir=folder.parent) as staging:
+        draft = Path(staging, "task")
+        # The proposer may have seen this run, so it cannot be a held-out task.
+        blueprint.write(draft, family="regression", split="dev")
+        (draft / "NOTES.md").write_bytes(redact(_notes(trace, list(files))).encode(errors="replace"))
+        draft.rename(folder)
+
+
+def _files_read(trace: Trace) -> dict[str, str]:
+    """Files as the run first saw them. One that it named earlier in another call may be its own work."""
+    files: dict[str, str] = {}
+    touched: set[str] = set()
+    for call in trace.calls:
+        path, reads = _file_of(call)
+        if path is None or str(path) in touched:
+            continue
+        touched.add(str(path))
+        clashes = any(path.is_relative_to(name) or PurePosixPath(name).is_relative_to(path) for name in files)
+        if reads and not clashes and call.result and not call.result.is_error and not call.result.exit_code:
+            files[str(path)] = _without_line_numbers(call.result.text)
+    return files
+
+
+def _file_of(call: ToolCall) -> tuple[PurePosixPath | None, bool]:
+    """The file that a call names, as a path inside the task, and whether the call only reads it."""
+    command = str(call.arguments.get("command", "")).strip()
+    shown = _CAT.fullmatch(command)
+    name = shown[1] if shown else next((call.arguments[key] for key in _PATH_KEYS if key in call.arguments), "")
+    path = PurePosixPath(str(name).replace("\\", "/").removeprefix("/app/").lstrip("/"))
+    if not path.parts or ".." in path.parts or not re.fullmatch(r"[^\0]{1,200}", str(path)):
+        return None, False
+    # A file of this name would turn into instructions for building the task's image.
+    if str(path) == "Dockerfile" or path.match("docker-compose.y*ml"):
+        return None, False
+    return path, bool(shown or _READS.fullmatch(call.name))
+
+
+def _without_line_numbers(text: str) -> str:
+    numbered = all(_LINE_NUMBER.match(line) for line in text.splitlines() if line)
+    return _LINE_NUMBER.sub("", text) if numbered and text.lstrip().startswith("1") and text[0] == " " else text
+
+
+def _notes(trace: Trace, files: list[str]) -> str:
+    report = examine(trace)
+    calls = [
+        f"    {call.name} {str(call.arguments)[:160]} -> {call.result and call.result.text[:160]!r}"
+        for call in trace.calls[:_MOST_CALLS_SHOWN]
+    ]
+    return "\n".join(
+        [
+            f"# Drafted from the run {trace.id or Path(trace.file).name}",
+            "",
+            f"Cause: {report.cause}. Symptoms: {', '.join(report.symptoms) or 'none'}.",
+            f"Files rebuilt from what the run read, which may be cut short: {', '.join(files) or 'none'}.",
+            "",
+            "1. Read instruction.md and environment/ for private data, and add the files that are missing.",
+            "2. Finish tests/test.sh and solution/solve.sh.",
+            "3. Run `evolve tasks check` on this folder, then move it in among the tasks.",
+            "",
+            f"The run made {len(trace.calls)} tool calls:",
+            "",
+            *calls,
+            "",
+        ]
+    )

@@ -1,0 +1,74 @@
+"""`evolve eval` and `evolve doctor`, as a user runs them."""
+
+import signal
+import threading
+
+import pytest
+
+from evolve.traces.native import load_trace
+from tests.support.provider import Reply
+from tests.support.workspaces import AGENT, make_workspace, run_cli, start_cli, write_harness, write_task
+
+NO_PATIENCE = {"retry": {"attempts": 2, "first_delay_seconds": 0}}
+
+
+def test_eval_runs_each_task_of_the_split_once(tmp_path, provider):
+    root = make_workspace(tmp_path, provider.url, dev=1, gate=1)
+    write_task(root / "tasks", "fails", instruction="Say hello.")
+    write_task(root / "tasks", "unverifiable", verifier="exit 1")
+    found = run_cli(root, "eval", "harness", "--split", "dev", "--traces", "out", "--json").json
+    rewards = {rollout["task"]: rollout["reward"] for rollout in found["rollouts"]}
+    assert (rewards, found["pass_rate"]) == ({"dev-0": 1, "fails": 0, "unverifiable": None}, 0.5)
+    traces = [load_trace(path.read_bytes()) for path in (root / "out").iterdir()]
+    assert {trace.task: trace.reward for trace in traces} == rewards
+
+
+def test_a_dead_provider_gives_status_3_and_no_score_even_after_a_good_run(tmp_path, provider):
+    root = make_workspace(tmp_path, provider.url, dev=1, model=NO_PATIENCE)
+    assert "Pass rate 100% on 1 task." in run_cli(root, "eval", "harness").stdout
+    provider.reply = lambda conversation: Reply(drop="before")
+    ran = run_cli(root, "eval", "harness", "--json", status=3)
+    assert ran.stdout == ""
+    assert "connection_failed" in ran.stderr
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [(["--split", "test"], "dev, gate, audit"), (["--task", "dev-O"], "Did you mean `dev-0`")],
+)
+def test_a_wrong_choice_of_tasks_is_explained(tmp_path, provider, arguments, message):
+    root = make_workspace(tmp_path, provider.url, dev=1)
+    assert message in run_cli(root, "eval", "harness", *arguments, status=2).stderr
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+def test_an_interrupt_drops_the_queue_and_does_not_wait_for_the_harness(tmp_path, provider, number):
+    root = make_workspace(tmp_path, provider.url, dev=0, rollouts={"parallel": 1})
+    for name in "abc":
+        write_task(root / "tasks", name, timeout=3600)
+    write_harness(root / "harness", agent=AGENT + "import time; time.sleep(3600)")
+    called = threading.Event()
+    provider.reply = lambda conversation: called.set() or "done"
+    # A shell's background job inherits an ignored SIGINT.
+    heed = {"preexec_fn": lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)}
+    with start_cli(root, "eval", "harness", **heed) as process:
+        try:
+            assert called.wait(120)
+            process.send_signal(number)
+            _, stderr = process.communicate(timeout=120)
+        finally:
+            process.kill()
+    assert process.returncode != 0
+    assert "Traceback" not in stderr
+    assert len(provider.requests) == 1
+
+
+def test_doctor_shows_every_fault_with_its_remedy(tmp_path, provider):
+    root = make_workspace(tmp_path, provider.url, dev=1, gate=1, audit=1)
+    write_harness(root / "harness", agent="import left_pad")
+    provider.reply = lambda conversation: Reply("Incorrect API key provided", status=401)
+    checks = {check["name"]: check for check in run_cli(root, "doctor", "--json", status=3).json["checks"]}
+    assert {name for name, check in checks.items() if check["status"] == "failed"} == {"harness", "model"}
+    assert "left_pad" in checks["harness"]["message"]
+    assert "key" in checks["model"]["message"]
+    assert [checks[name]["status"] for name in ("sandbox", "tasks", "versions")] == ["ok"] * 3
