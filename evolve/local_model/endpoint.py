@@ -38,7 +38,9 @@ class _Endpoint:
             connector=aiohttp.TCPConnector(force_close=True),  # the engine drops idle connections
         ) as self._engine:
             async with self._engine.get("/props") as response:
-                self._knows_tools = "tools" in (await response.json())["chat_template"]
+                model = await response.json()
+            self._knows_tools = "tools" in model["chat_template"]
+            self._end_token = model["eos_token"]
             yield
 
     async def complete(self, request: web.Request) -> web.Response:
@@ -72,7 +74,7 @@ class _Endpoint:
         sent = {"temperature": TEMPERATURE, **sent, "max_tokens": limit, "stream": False}
         if "seed" in sent:
             sent["seed"] %= 2**31  # the engine reads 32 bits, and takes all ones for "random"
-        return sent if self._knows_tools else to_plain_chat(sent)
+        return sent if self._knows_tools else to_plain_chat(sent, self._end_token)
 
 
 def _engine_error(status: int, error: dict[str, Any]) -> web.Response:

@@ -18,7 +18,7 @@ class UnsupportedRequestError(Exception):
     """The request is well formed, and this model cannot serve it."""
 
 
-def to_plain_chat(request: dict[str, Any]) -> dict[str, Any]:
+def to_plain_chat(request: dict[str, Any], end_token: str) -> dict[str, Any]:
     """The same request with system, user and assistant text only, and a grammar for the reply.
 
     The prompt does not depend on `tool_choice`, so a change of it keeps the cached prefix.
@@ -40,6 +40,7 @@ def to_plain_chat(request: dict[str, Any]) -> dict[str, Any]:
         [] if choice == "none" else tools,
         must_call=choice == "required",
         answer_schema=_answer_schema(plain.pop("response_format", {})),
+        end=end_token,
     )
     return plain
 
@@ -80,7 +81,7 @@ def _turns(messages: list[dict[str, Any]], tools: list[dict[str, Any]]) -> list[
 def _turn(message: dict[str, Any]) -> tuple[str, str]:
     role, text = message["role"], _text(message.get("content"))
     if role == "tool":
-        return "user", f"<tool_response>\n{text.strip()}\n</tool_response>"
+        return "user", f"Tool result:\n{text.strip()}"
     if calls := [_call(call["function"]) for call in message.get("tool_calls") or []]:
         text += f"{OPEN}[{', '.join(calls)}]{CLOSE}"
     return "system" if role == "developer" else role, text
