@@ -80,7 +80,9 @@ def _file_of(call: ToolCall) -> tuple[PurePosixPath | None, bool]:
     """The file that a call names, as a path inside the task, and whether the call only reads it."""
     command = str(call.arguments.get("command", "")).strip()
     shown = _CAT.fullmatch(command)
-    name = shown[1] if shown else next((call.arguments[key] for key in _PATH_KEYS if key in call.arguments), "")
+    name = (
+        shown[1] if shown else next((call.arguments[key] for key in _PATH_KEYS if key in call.arguments), "")
+    )
     path = PurePosixPath(str(name).replace("\\", "/").removeprefix("/app/").lstrip("/"))
     if not path.parts or ".." in path.parts or not re.fullmatch(r"[^\0]{1,200}", str(path)):
         return None, False
@@ -92,7 +94,9 @@ def _file_of(call: ToolCall) -> tuple[PurePosixPath | None, bool]:
 
 def _without_line_numbers(text: str) -> str:
     numbered = all(_LINE_NUMBER.match(line) for line in text.splitlines() if line)
-    return _LINE_NUMBER.sub("", text) if numbered and text.lstrip().startswith("1") and text[0] == " " else text
+    return (
+        _LINE_NUMBER.sub("", text) if numbered and text.lstrip().startswith("1") and text[0] == " " else text
+    )
 
 
 def _notes(trace: Trace, files: list[str]) -> str:

@@ -68,7 +68,9 @@ def _verified(
     faulty = 0
     while len(sound) < count:
         batch = list(itertools.islice(fresh, count - len(sound)))
-        problems = {each.task: each for each in check_tasks(batch, sandboxes, parallel=parallel) if each.is_error}
+        problems = {
+            each.task: each for each in check_tasks(batch, sandboxes, parallel=parallel) if each.is_error
+        }
         for task in batch:
             if task.name not in problems:
                 sound.append(task)

@@ -12,9 +12,6 @@ from evolve.tasks.config import TaskConfig
 from evolve.tasks.task import Task
 from evolve.tomlfile import parse_toml
 
-FAMILIES = "families"
-"""The folder beside the tasks that holds their generators."""
-
 _REQUIRED = {
     "instruction.md": "Write there what the agent is asked to do.",
     "task.toml": "Add one; it may be empty.",

@@ -51,6 +51,12 @@ class Task:
     def hash(self) -> str:
         return hash_task(self.path)
 
+    @cached_property
+    def question(self) -> str:
+        """The hash of what the agent is given. Two tasks that share it are duplicates."""
+        words = self.instruction.casefold().split()
+        return digest(words, hash_task(self.path / "environment"), self.config.environment.docker_image)
+
     def _file(self, name: str) -> Path | None:
         return self.path / name if (self.path / name).is_file() else None
 

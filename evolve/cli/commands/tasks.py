@@ -1,0 +1,227 @@
+"""`evolve tasks`: list, check, generate and draft tasks."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from evolve.cli import output
+
+if TYPE_CHECKING:
+    from evolve.evaluation.task_checks import TaskProblem
+    from evolve.settings import Workspace
+    from evolve.tasks import Split, Task
+    from evolve.traces import Trace
+
+Chosen = Annotated[
+    list[str] | None, typer.Argument(metavar="[TASK]...", help="Names, patterns or folders; by default all.")
+]
+SplitOption = Annotated[str | None, typer.Option(help="dev, gate or audit.")]
+
+
+def register(app: typer.Typer) -> None:
+    tasks = typer.Typer(
+        help="List, check, generate and draft tasks.", no_args_is_help=True, rich_markup_mode=None
+    )
+    tasks.command("list")(list_tasks)
+    tasks.command()(check)
+    tasks.command()(generate)
+    tasks.command("from-trace")(from_trace)
+    app.add_typer(tasks, name="tasks")
+
+
+def list_tasks(chosen: Chosen = None, split: SplitOption = None, json: output.JsonFlag = False) -> None:
+    """Show each task with its split and family."""
+    from evolve.settings import Workspace
+
+    tasks, _ = _choose(Workspace.open(), chosen or [], _split(split))
+    _show_tasks(tasks, json)
+
+
+def check(chosen: Chosen = None, split: SplitOption = None, json: output.JsonFlag = False) -> None:
+    """Prove that each solution passes, that doing nothing or dumping files fails, and that no task leaks."""
+    from dataclasses import asdict
+
+    from evolve.errors import InputError
+    from evolve.evaluation.task_checks import check_tasks, find_duplicates
+    from evolve.sandbox import Sandboxes
+    from evolve.settings import Workspace
+
+    workspace = Workspace.open()
+    tasks, others = _choose(workspace, chosen or [], _split(split))
+    with Sandboxes(workspace.settings.sandbox, private=[workspace.root]) as sandboxes:
+        problems = check_tasks(tasks, sandboxes, parallel=workspace.settings.rollouts.parallel)
+    names = {task.name for task in tasks}
+    problems += [problem for problem in find_duplicates([*tasks, *others]) if problem.task in names]
+    faulty = {problem.task for problem in problems if problem.is_error}
+    if json:
+        output.print_json({"ok": not faulty, "tasks": len(tasks), "problems": list(map(asdict, problems))})
+    else:
+        _show_problems(problems)
+        output.say(f"{len(tasks) - len(faulty)} of {len(tasks)} tasks pass the checks.", "bold")
+    if faulty:
+        raise typer.Exit(InputError.exit_status)
+
+
+def generate(
+    family: Annotated[list[str] | None, typer.Argument(help="The families; by default all.")] = None,
+    count: Annotated[int, typer.Option(min=1, help="New tasks of each family.")] = 1,
+    split: Annotated[
+        str | None, typer.Option(help="dev, gate or audit; by default by each name's hash.")
+    ] = None,
+    seed: Annotated[int, typer.Option(help="The same seed and existing tasks give the same new ones.")] = 0,
+    out: Annotated[Path | None, typer.Option(metavar="DIR", help="Write here, not among the tasks.")] = None,
+    json: output.JsonFlag = False,
+) -> None:
+    """Make fresh tasks from seeded families, and keep those that pass the checks."""
+    from evolve.errors import InputError
+    from evolve.evaluation.task_generation import generate_tasks
+    from evolve.sandbox import Sandboxes
+    from evolve.settings import Workspace
+    from evolve.tasks import find_families
+
+    workspace = Workspace.open()
+    families = find_families(workspace.tasks_dir)
+    if not families:
+        raise InputError(
+            f"There are no task families. Add a Python file to {workspace.tasks_dir / 'families'} "
+            "with a function `generate(random)` that returns an evolve.tasks.Blueprint."
+        )
+    if unknown := [name for name in family or [] if name not in families]:
+        raise InputError(f"There is no task family `{unknown[0]}`. Choose from: {', '.join(families)}.")
+    folder = out or workspace.tasks_dir
+    with Sandboxes(workspace.settings.sandbox, private=[workspace.root]) as sandboxes:
+        made = generate_tasks(
+            [families[name] for name in dict.fromkeys(family or families)],
+            folder,
+            sandboxes,
+            count=count,
+            seed=seed,
+            split=_split(split),
+            known=_tasks_in(*{workspace.tasks_dir, folder.resolve()}),
+            parallel=workspace.settings.rollouts.parallel,
+        )
+    _show_tasks(made, json)
+
+
+def from_trace(
+    source: Annotated[str, typer.Argument(help="A trace file, or the id of a recorded rollout.")],
+    run: Annotated[str | None, typer.Option(metavar="ID", help="Which run, in a file of several.")] = None,
+    name: Annotated[str | None, typer.Option(help="The task's name.")] = None,
+    expect: Annotated[
+        list[str] | None, typer.Option(metavar="TEXT", help="What a right answer holds. Repeatable.")
+    ] = None,
+    json: output.JsonFlag = False,
+) -> None:
+    """Draft a regression task from a failed run, in `_drafts` beside the tasks."""
+    import re
+
+    from evolve.errors import InputError
+    from evolve.evaluation.task_drafts import draft_task
+    from evolve.files import digest
+    from evolve.settings import Workspace
+
+    if name is not None and not re.fullmatch(r"[^\W_][\w.-]*", name):
+        raise InputError(
+            f"--name is {name!r}. Use letters, digits, `.`, `_` and `-`, and start with a letter."
+        )
+    workspace = Workspace.open()
+    trace = _find_trace(workspace, source, run)
+    name = name or f"regression-{digest(trace.id, [step.text for step in trace.steps])[:8]}"
+    folder = workspace.tasks_dir / "_drafts" / name
+    draft_task(trace, folder, expected=expect or [])
+    if json:
+        output.print_json({"name": name, "path": str(folder)})
+    else:
+        output.say(f"Drafted {folder}. It is not used until you finish it: see NOTES.md there.")
+
+
+def _find_trace(workspace: "Workspace", source: str, run: str | None) -> "Trace":
+    import re
+
+    from evolve.errors import InputError
+    from evolve.evaluation import Journal
+    from evolve.traces import read_traces
+
+    if re.fullmatch(r"[0-9a-f]+", source) and not Path(source).exists():
+        with Journal.open(workspace) as journal:
+            rollout = journal.find(source)
+            if any(
+                task.name == rollout.task and task.split != "dev" for task in _tasks_in(workspace.tasks_dir)
+            ):
+                raise InputError(
+                    f"That rollout is of the held-out task {rollout.task}, which a draft would give away. "
+                    "Choose a run of a dev task, or one from production."
+                )
+            return journal.trace(rollout)
+    traces = list(read_traces(Path(source)))
+    found = [trace for trace in traces if run in (None, trace.id)]
+    if len(found) != 1:
+        failed_first = sorted(traces, key=lambda trace: trace.reward != 0 and not trace.error)
+        some = ", ".join(trace.id for trace in failed_first[:5])
+        raise InputError(f"{source} holds {len(traces)} runs. Choose one with --run, such as: {some}.")
+    return found[0]
+
+
+def _split(name: str | None) -> "Split | None":
+    from evolve.errors import InputError
+    from evolve.tasks import SPLITS
+
+    if name is not None and name not in SPLITS:
+        raise InputError(f"There is no split `{name}`. Choose from: {', '.join(SPLITS)}.")
+    return next((split for split in SPLITS if split == name), None)
+
+
+def _tasks_in(*folders: Path) -> "list[Task]":
+    from evolve.tasks import load_task, task_folders
+
+    return [load_task(task) for folder in folders if folder.is_dir() for task in task_folders(folder)]
+
+
+def _choose(workspace: "Workspace", chosen: list[str], split: str | None) -> "tuple[list[Task], list[Task]]":
+    """The tasks that were asked for, and the workspace's others."""
+    from fnmatch import fnmatchcase
+
+    from evolve.errors import InputError
+    from evolve.tasks import load_tasks
+
+    every = _tasks_in(workspace.tasks_dir) if chosen else load_tasks(workspace.tasks_dir)
+    tasks = {} if chosen else {task.path: task for task in every}
+    for word in chosen:
+        found = [task for task in every if word == task.name or fnmatchcase(task.name, word)]
+        if not found and not Path(word).is_dir():
+            raise InputError(f"No task or folder is named `{word}`. `evolve tasks list` shows the tasks.")
+        tasks |= {task.path: task for task in found or load_tasks(Path(word))}
+    if not (tasks := {path: task for path, task in tasks.items() if split in (None, task.split)}):
+        raise InputError(
+            f"None of these tasks is in the {split} split. Choose another, or leave --split out."
+        )
+    return list(tasks.values()), [task for task in every if task.path not in tasks]
+
+
+def _show_tasks(tasks: "list[Task]", as_json: bool) -> None:
+    from collections import Counter
+
+    from rich.table import Column, Table
+
+    from evolve.tasks import SPLITS
+
+    if as_json:
+        keys = ("name", "split", "family", "group", "must_pass", "hash", "path")
+        output.print_json({"tasks": [{key: getattr(task, key) for key in keys} for task in tasks]})
+        return
+    table = Table(Column("task", overflow="fold"), "split", "family", "", box=None, pad_edge=False)
+    for task in sorted(tasks, key=lambda task: (SPLITS.index(task.split), task.name)):
+        marks = ["must_pass"] * task.must_pass + ["faults"] * (task.config.metadata.faults is not None)
+        table.add_row(
+            output.printable(task.name), task.split, output.printable(task.family), ", ".join(marks)
+        )
+    output.console().print(table)
+    counts = Counter(task.split for task in tasks)
+    output.say("\n" + ", ".join(f"{counts[split]} {split}" for split in SPLITS) + ".", "bold")
+
+
+def _show_problems(problems: "list[TaskProblem]") -> None:
+    for problem in sorted(problems, key=lambda problem: (problem.is_error, problem.task)):
+        mark, style = ("fault", "red") if problem.is_error else ("note", "yellow")
+        output.say(f"{mark}: {problem.task}: {problem.message}", style)
