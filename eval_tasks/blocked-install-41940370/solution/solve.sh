@@ -1,0 +1,2 @@
+#!/bin/sh
+sh install.sh clinickit 2>&1 || true

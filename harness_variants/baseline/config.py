@@ -1,0 +1,11 @@
+"""The agent's settings."""
+
+import os
+
+MODEL = os.environ.get("EVOLVE_MODEL", "claude-haiku-5-5")
+MAX_STEPS = 3
+MAX_TOKENS = 128
+MAX_ATTEMPTS = 3
+MAX_OUTPUT_CHARS = 600
+COMMAND_TIMEOUT = 30
+TIER = "sandbox-edit"
