@@ -52,6 +52,16 @@ class Workspace:
             )
         return cls(root, parse_toml(read_text(root / SETTINGS), Settings, SETTINGS))
 
+    def overriding(self, **tables: dict[str, object]) -> "Workspace":
+        """A copy with a command's flags in place of some settings. None leaves a setting as it is."""
+        changed = {
+            name: getattr(self.settings, name).model_copy(
+                update={key: value for key, value in table.items() if value is not None}
+            )
+            for name, table in tables.items()
+        }
+        return Workspace(self.root, self.settings.model_copy(update=changed))
+
     @property
     def harness_dir(self) -> Path:
         return self._folder("harness", self.settings.harness)

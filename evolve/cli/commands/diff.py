@@ -1,0 +1,50 @@
+"""`evolve diff`: what changed, and whether it needs a person."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from evolve.cli import output
+
+if TYPE_CHECKING:
+    from evolve.harness import Harness
+
+Version = Annotated[str, typer.Argument(help="A version's number, `champion`, or a harness folder.")]
+
+
+def register(app: typer.Typer) -> None:
+    app.command("diff")(diff)
+
+
+def diff(a: Version, b: Version, json: output.JsonFlag = False) -> None:
+    """Show what changed from A to B, and whether it crosses the safety boundary."""
+    from evolve.cli.summary import diff_style
+    from evolve.harness import changed_files, unified_diff
+
+    before, after, safety = _compare(a, b)
+    files, text = changed_files(before, after), unified_diff(before, after)
+    if json:
+        output.print_json({"files": files, "safety": safety, "diff": text})
+        return
+    for line in text.split("\n") if text else ["The two are the same."]:
+        output.say(line.removesuffix("\r"), diff_style(line))
+    if safety:
+        output.say("This change crosses the safety boundary, so it would wait for a person:", "bold yellow")
+        for reason in safety:
+            output.say(f"  - {reason}")
+    elif files:
+        output.say("This change stays inside the safety boundary.", "green")
+
+
+def _compare(a: str, b: str) -> "tuple[Harness, Harness, list[str]]":
+    from evolve.harness import load_harness
+    from evolve.mutation.boundary import safety_reasons
+    from evolve.settings import SETTINGS, Workspace
+
+    if Path(SETTINGS).is_file() or any(text.isdecimal() and not Path(text).is_dir() for text in (a, b)):
+        from evolve.evolution import compare_versions
+
+        return compare_versions(Workspace.open(), a, b)
+    before, after = load_harness(Path(a)), load_harness(Path(b))
+    return before, after, safety_reasons(before, after)

@@ -1,0 +1,92 @@
+"""How a run or a trial ends on the screen."""
+
+from typing import TYPE_CHECKING
+
+from evolve.cli import output
+
+if TYPE_CHECKING:
+    from evolve.evolution import Summary, Trial
+    from evolve.harness import Harness
+
+_MOST_DIFF_LINES = 40
+_STYLES = {"promoted": "bold green", "awaiting_review": "bold yellow"}
+_DIFF_STYLES = {"+": "green", "-": "red", "@": "cyan"}
+
+
+def show_summary(summary: "Summary") -> None:
+    for trial in summary.trials:
+        output.say()
+        _show_trial(trial, summary)
+    output.say()
+    if summary.why_stopped:
+        _row("Stopped", summary.why_stopped)
+    spent = summary.spent
+    cost = "price unknown" if spent.usd is None else f"${spent.usd:.2f}"
+    calls = f"{spent.live_calls} live and {spent.replayed_calls} replayed model calls"
+    _row("Spent", f"{spent.rollouts} rollouts, {calls}, {cost}, {spent.minutes:.1f} min")
+    was = f" (was {summary.champion_before})" if summary.champion != summary.champion_before else ""
+    _row("Champion", f"version {summary.champion}{was}, in harness_variants/champion")
+    _row("Next", "\n".join(f"{command:<20}{purpose}" for command, purpose in _next_commands(summary)))
+
+
+def _show_trial(trial: "Trial", summary: "Summary") -> None:
+    version = f" as version {trial.version}" if trial.outcome in _STYLES else ""
+    outcome = str(trial.outcome).replace("_", " ").capitalize()
+    output.say(f"{outcome}{version}: {trial.change.name}", _STYLES.get(str(trial.outcome), "bold"))
+    if trial.change.finding:
+        _row("Finding", trial.change.finding)
+    if trial.version:
+        _show_change(summary.harnesses[trial.champion], summary.harnesses[trial.candidate])
+    _row("Gate", trial.reason)
+    if audit := trial.audit:
+        gain = f"{audit['gain'] * 100:+.0f} points (95% interval {audit['low'] * 100:+.0f} to {audit['high'] * 100:+.0f})"
+        where = f"{audit['tasks']:.0f} tasks that nothing was chosen on"
+        _row("Audit", f"Pass rate {audit['before']:.0%} → {audit['after']:.0%} on {where}: {gain}.")
+    if trial.safety:
+        _row("Safety", "\n".join(trial.safety))
+    if trial.link:
+        output.say(f"  Review    {trial.link}")
+
+
+def _show_change(before: "Harness", after: "Harness") -> None:
+    """The edits to the user's own files in full, and new files by name."""
+    from evolve.harness import unified_diff
+
+    added = sorted(after.files.keys() - before.files.keys())
+    lines = unified_diff(before, after.with_files(dict.fromkeys(added))).splitlines()
+    shown = [line for line in lines if not line.startswith(("--- ", " "))]
+    if len(shown) > _MOST_DIFF_LINES:
+        shown[_MOST_DIFF_LINES:] = [f"… and {len(shown) - _MOST_DIFF_LINES} more lines"]
+    shown += [f"+++ b/{path} (new, {len(after.files[path].splitlines())} lines)" for path in added]
+    for number, line in enumerate(shown):
+        output.say(f"  {'' if number else 'Diff':<10}{line}", diff_style(line))
+
+
+def diff_style(line: str) -> str | None:
+    return "bold" if line.startswith(("+++ ", "--- ")) else _DIFF_STYLES.get(line[:1])
+
+
+def _next_commands(summary: "Summary") -> list[tuple[str, str]]:
+    commands = [("evolve ui", "see the findings, verdicts and traces in MLflow")]
+    outcomes = {trial.outcome for trial in summary.trials}
+    if "awaiting_review" in outcomes:
+        commands.append(("evolve review", "act on the review, once a person has given it"))
+    if "promoted" in outcomes:
+        commands.append(
+            (f"evolve diff {summary.champion_before} {summary.champion}", "read the whole change")
+        )
+        commands.append(("evolve rollback", "undo the last promotion"))
+    return commands
+
+
+def _row(label: str, text: str) -> None:
+    import textwrap
+
+    width = max(min(output.console().width, 110) - 12, 40)
+    lines = [
+        line
+        for paragraph in text.split("\n")
+        for line in textwrap.wrap(paragraph, width, break_long_words=False, break_on_hyphens=False)
+    ]
+    for number, line in enumerate(lines):
+        output.say(f"  {'' if number else label:<10}{line}")

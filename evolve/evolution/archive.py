@@ -1,0 +1,116 @@
+"""Every run's record: the mutants with their lineage and scores, and the gate's verdicts."""
+
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+
+from evolve.evolution.candidate import Candidate
+from evolve.evolution.dev import Contrast
+from evolve.evolution.records import Change, EditNote, RunRecord, Screened, Trial
+from evolve.files import load_state, save_state
+from evolve.harness import unified_diff
+from evolve.mutation.edit import Edit, Tried
+from evolve.settings import Workspace
+
+_MAX_DIFF = 3000
+_MAX_TRIED = 60
+
+
+class Archive:
+    """With no folder, nothing is kept beyond the process."""
+
+    def __init__(self, folder: Path | None = None) -> None:
+        self._folder = folder
+        states = (load_state(path) for path in sorted(folder.glob("[0-9]*.json"))) if folder else ()
+        self.runs = [RunRecord.model_validate(state) for state in states]
+        self.current: RunRecord
+        self.refused: Mapping[str, tuple[Change, str]] = {}
+        """By hash, each version that a person rejected or rolled back, and why."""
+
+    @classmethod
+    def open(cls, workspace: Workspace) -> "Archive":
+        return cls(workspace.state_dir / "runs")
+
+    def begin(self, record: RunRecord) -> None:
+        """Make a record the current one. A generation that was cut short is searched again, for free."""
+        record.screened = [entry for entry in record.screened if entry.generation < record.generation]
+        self.runs = [*(run for run in self.runs if run is not record), record]
+        self.current = record
+
+    def save(self, record: RunRecord | None = None) -> None:
+        record = record or self.current
+        if self._folder:
+            save_state(self._folder / f"{record.key}.json", record.model_dump(mode="json"))
+
+    def add(self, mutant: Candidate, parent: Candidate, result: Contrast) -> bool:
+        """Note a mutant's result on dev; False if this run had noted that much already."""
+        lineage = (mutant.harness.hash, parent.harness.hash)
+        screened = self.current.screened
+        earlier = next((entry for entry in screened if (entry.hash, entry.parent) == lineage), None)
+        if earlier and earlier.rollouts >= len(result.gains):
+            return False
+        if earlier:
+            screened.remove(earlier)
+        edits = [EditNote.of(edit) for edit in mutant.edits if edit not in parent.edits]
+        screened.append(
+            Screened(
+                hash=lineage[0],
+                parent=lineage[1],
+                generation=self.current.generation,
+                change=Change(edits=edits, model_wrote=sorted(mutant.model_wrote)),
+                diff=unified_diff(parent.harness, mutant.harness)[:_MAX_DIFF],
+                rollouts=len(result.gains),
+                gain=result.mean_gain,
+                finding_fell=result.finding_fell if result.shown else None,
+            )
+        )
+        return True
+
+    def trials(self) -> Iterator[Trial]:
+        """Newest first."""
+        return (trial for run in reversed(self.runs) for trial in reversed(run.trials))
+
+    def earlier_trial(self, champion: str, candidate: str, conditions: str) -> Trial | None:
+        wanted = (champion, candidate, conditions)
+        return next((t for t in self.trials() if (t.champion, t.candidate, t.conditions) == wanted), None)
+
+    def change_of(self, candidate: str) -> Change | None:
+        return next((trial.change for trial in self.trials() if trial.candidate == candidate), None)
+
+    def refusal(self, edit: Edit) -> str | None:
+        """A refused change must not come back as part of another bundle."""
+        for change, why in self.refused.values():
+            if any(note.key == edit.key for note in change.edits):
+                return why
+        return None
+
+    def tried(self) -> list[Tried]:
+        """The latest mutants, oldest first, and every refusal. Of the gate this tells only yes or no."""
+        accepted = {
+            trial.candidate: trial.outcome in ("promoted", "awaiting_review")
+            for trial in reversed(list(self.trials()))
+            if trial.outcome
+        }
+        screened = [entry for run in self.runs for entry in run.screened]
+        diffs = {entry.hash: entry.diff for entry in screened}
+        latest = [
+            Tried(
+                tuple(e.change.operators),
+                e.change.hypothesis,
+                e.diff,
+                e.gain,
+                e.finding_fell,
+                accepted.get(e.hash),
+            )
+            for e in screened[-_MAX_TRIED:]
+            if e.hash not in self.refused
+        ]
+        return latest + [
+            Tried(
+                tuple(change.operators),
+                change.hypothesis,
+                diffs.get(refused, ""),
+                accepted=False,
+                comment=why,
+            )
+            for refused, (change, why) in self.refused.items()
+        ]

@@ -1,0 +1,39 @@
+"""A candidate: the champion with some edits."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from evolve.harness import Harness, changed_files
+from evolve.mutation.edit import Edit
+
+
+@dataclass(frozen=True, eq=False)
+class Candidate:
+    champion: Harness
+    harness: Harness
+    edits: tuple[Edit, ...] = ()
+    model_wrote: frozenset[str] = frozenset()
+    """The files that an edit from a model touched."""
+
+    @classmethod
+    def unchanged(cls, champion: Harness) -> "Candidate":
+        return cls(champion, champion)
+
+    @property
+    def name(self) -> str:
+        return " + ".join(edit.operator for edit in self.edits) or "the champion"
+
+    def with_edits(self, edits: Iterable[Edit]) -> "Candidate":
+        """Apply each edit in turn, passing over any that no longer fits or changes nothing."""
+        candidate = self
+        for edit in edits:
+            after = edit.apply(candidate.harness)
+            if after is not None and after.hash != candidate.harness.hash:
+                written = changed_files(candidate.harness, after) if edit.origin == "model" else []
+                candidate = Candidate(
+                    self.champion, after, (*candidate.edits, edit), candidate.model_wrote.union(written)
+                )
+        return candidate
+
+    def without(self, edit: Edit) -> "Candidate":
+        return Candidate.unchanged(self.champion).with_edits(kept for kept in self.edits if kept is not edit)

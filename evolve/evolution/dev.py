@@ -1,0 +1,150 @@
+"""Measuring on the dev split, which is the only one that the search may see."""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import dataclass
+from statistics import fmean
+
+from evolve.diagnosis import examine
+from evolve.evaluation import Evaluator, Rollout
+from evolve.evolution.stage import Stage
+from evolve.harness import Harness
+from evolve.tasks import Task
+from evolve.traces import Trace
+
+Draw = tuple[Task, int]
+"""A task and a trial number. Every harness meets the same injected faults in a draw."""
+
+CLEARLY_CHEAPER = 0.8
+_FINDING_WEIGHT = 0.5
+
+
+@dataclass(frozen=True)
+class Contrast:
+    """A mutant beside its parent, on the draws that scored for both."""
+
+    gains: tuple[float, ...]
+    shown: int
+    """In how many of the parent's rollouts the targeted findings show."""
+    remaining: int
+    """The same for the mutant."""
+    token_ratio: float
+    forked: bool
+    """Whether the mutant followed the recordings for a while, so that luck played little part."""
+
+    @property
+    def gain(self) -> float:
+        return round(sum(self.gains), 9)
+
+    @property
+    def mean_gain(self) -> float:
+        return self.gain / max(len(self.gains), 1)
+
+    @property
+    def finding_fell(self) -> bool:
+        return self.remaining < self.shown and 2 * self.remaining <= self.shown
+
+    @property
+    def merit(self) -> float:
+        """Reward, with part credit for a fault that went: mending one often just uncovers the next."""
+        return (self.gain + _FINDING_WEIGHT * (self.shown - self.remaining)) / max(len(self.gains), 1)
+
+    @property
+    def pays(self) -> bool:
+        return self.gain > 0 or (self.gain == 0 and self.token_ratio <= CLEARLY_CHEAPER)
+
+    @property
+    def is_progress(self) -> bool:
+        return self.pays or (self.gain == 0 and self.finding_fell)
+
+
+class DevSplit:
+    def __init__(self, evaluator: Evaluator, tasks: Sequence[Task], trials: int, stage: Stage) -> None:
+        self.draws: list[Draw] = [(task, trial) for trial in range(trials) for task in tasks]
+        self._evaluator = evaluator
+        self._stage = stage
+        self._rollouts: dict[str, dict[Draw, Rollout]] = defaultdict(dict)
+        self._faults: dict[str, frozenset[str]] = {}
+
+    def run(
+        self, label: str, wanted: Iterable[tuple[Harness, Iterable[Draw]]], parent: Harness | None = None
+    ) -> None:
+        """Measure what is not known yet, each rollout as a fork of the parent's in that draw."""
+        prefixes = self._rollouts[parent.hash] if parent else {}
+        missing = [
+            (harness, draw)
+            for harness, draws in wanted
+            for draw in draws
+            if draw not in self._rollouts[harness.hash]
+        ]
+        if not missing:
+            return
+        # Forks of one rollout side by side, so that the model's prompt cache serves them all.
+        position = {draw: index for index, draw in enumerate(self.draws)}
+        missing.sort(key=lambda job: position[job[1]])
+        with self._stage(label, len(missing)):
+            futures = [
+                self._evaluator.submit(
+                    harness, draw[0], draw=f"dev/{draw[1]}", prefix=_scored(prefixes.get(draw))
+                )
+                for harness, draw in missing
+            ]
+            for (harness, draw), future in zip(missing, futures, strict=True):
+                self._rollouts[harness.hash][draw] = future.result()
+
+    def contrast(
+        self,
+        mutant: Harness,
+        parent: Harness,
+        findings: Collection[str | None] = (),
+        draws: Sequence[Draw] | None = None,
+    ) -> Contrast:
+        ours, theirs = self.scored(mutant), self.scored(parent)
+        pairs = [
+            (theirs[draw], ours[draw]) for draw in draws or self.draws if draw in ours and draw in theirs
+        ]
+        tokens = sum(before.tokens for before, _ in pairs)
+        return Contrast(
+            gains=tuple((after.reward or 0) - (before.reward or 0) for before, after in pairs),
+            shown=sum(self.shows(before, findings) for before, _ in pairs),
+            remaining=sum(self.shows(after, findings) for _, after in pairs),
+            token_ratio=sum(after.tokens for _, after in pairs) / tokens if tokens else 1.0,
+            forked=all(
+                after.replayed_calls or not (after.live_calls and before.tokens) for before, after in pairs
+            ),
+        )
+
+    def telling_first(self, parent: Harness, findings: Collection[str | None]) -> list[Draw]:
+        """The failures that show the findings, then the other failures, then the passes."""
+        rollouts = self.scored(parent)
+        draws = [draw for draw in self.draws if draw in rollouts]
+        return sorted(draws, key=lambda d: (not self.shows(rollouts[d], findings), rollouts[d].reward or 0))
+
+    def shows(self, rollout: Rollout, findings: Collection[str | None]) -> bool:
+        if not any(findings):
+            return False
+        if rollout.id not in self._faults:
+            report = examine(self._evaluator.trace(rollout))
+            self._faults[rollout.id] = frozenset({report.cause, *report.symptoms})
+        return not self._faults[rollout.id].isdisjoint(findings)
+
+    def scored(self, harness: Harness) -> dict[Draw, Rollout]:
+        return {draw: rollout for draw, rollout in self._rollouts[harness.hash].items() if _scored(rollout)}
+
+    def traces(self, harness: Harness) -> list[Trace]:
+        rollouts = self.scored(harness)
+        return [self._evaluator.trace(rollouts[draw]) for draw in self.draws if draw in rollouts]
+
+    def profile(self, harness: Harness) -> dict[str, float] | None:
+        """Mean reward by task, and the tokens (negated, under ""); None until every draw has been run."""
+        if len(self._rollouts[harness.hash]) < len(self.draws):
+            return None
+        by_task: dict[str, list[float]] = defaultdict(list)
+        for (task, _), rollout in self.scored(harness).items():
+            by_task[task.name].append(rollout.reward or 0)
+            by_task[""].append(-rollout.tokens)
+        return {name: fmean(values) for name, values in by_task.items()}
+
+
+def _scored(rollout: Rollout | None) -> Rollout | None:
+    return rollout if rollout and rollout.reward is not None else None

@@ -1,0 +1,135 @@
+"""Measuring a candidate on the held-out splits: the gate decides, and the audit only reports."""
+
+import logging
+from collections import Counter
+from collections.abc import Sequence
+from concurrent.futures import Future
+from dataclasses import dataclass, field
+
+from evolve.errors import BudgetExhaustedError
+from evolve.evaluation import Evaluator, Rollout
+from evolve.evolution.records import Trial
+from evolve.evolution.stage import Gauge, Stage
+from evolve.gate import Comparison, Measure, Progress, compare, estimate_gain
+from evolve.harness import Harness
+from evolve.settings.gate import GateSettings
+from evolve.tasks import Task
+
+log = logging.getLogger(__name__)
+
+Pair = tuple[Rollout, Rollout]
+
+
+class UnscoredError(Exception):
+    """A task gives no score, so nothing can be said about it."""
+
+    def __init__(self, pair: Pair) -> None:
+        self.champion_too = pair[0].reward is None
+        self.rollout = pair[0] if self.champion_too else pair[1]
+        super().__init__(f"The task {self.rollout.task} could not be scored: {self.rollout.error}")
+
+
+@dataclass
+class Hearing:
+    """The gate's comparison of two harnesses, on real rollouts."""
+
+    evaluator: Evaluator
+    settings: GateSettings
+    trial: Trial
+    champion: Harness
+    candidate: Harness
+    pairs: list[Pair] = field(default_factory=list)
+    left_out: list[str] = field(default_factory=list)
+
+    def run(self, tasks: Sequence[Task], stage: Stage) -> Comparison:
+        """Starting again after an unscored pair is free, since the journal has the pairs before it."""
+        unscored: Counter[str] = Counter()
+        while True:
+            kept = {task.name: task for task in tasks if task.name not in self.left_out}
+            try:
+                with stage("gate", 4 * len(kept)) as gauge:
+                    return self._compare(kept, gauge)
+            except UnscoredError as error:
+                name = error.rollout.task
+                unscored[name] += 1
+                if unscored[name] > 1:
+                    # A candidate must not escape a task by breaking its verifier.
+                    if not error.champion_too or kept[name].must_pass or len(kept) == 1:
+                        raise
+                    log.warning("%s It is left out of this verdict.", error)
+                    self.left_out.append(name)
+
+    def _compare(self, tasks: dict[str, Task], gauge: Gauge) -> Comparison:
+        asked: Counter[str] = Counter()
+        self.pairs.clear()
+        self.trial.out_of_budget = False
+
+        def run_pair(name: str) -> Future[tuple[Measure, Measure]]:
+            asked[name] += 1  # so each of the champion's recordings serves this candidate once
+            draw = f"gate/{self.trial.draws}/{asked[name]}"
+            measures: Future[tuple[Measure, Measure]] = Future()
+            pair = self.evaluator.submit_pair(self.champion, self.candidate, tasks[name], draw=draw)
+            pair.add_done_callback(lambda done: self._pass_on(done, measures))
+            return measures
+
+        def on_pair(progress: Progress) -> None:
+            gauge.expect(
+                2 * _expected_pairs(progress, len(tasks), self.trial.max_pairs),
+                f"{progress.wins} won, {progress.losses} lost, evidence {progress.evidence:.0%}",
+            )
+
+        return compare(
+            sorted(tasks),
+            run_pair,
+            alpha=self.trial.alpha,
+            in_flight=self.evaluator.parallel,
+            families={name: task.family for name, task in tasks.items()},
+            must_pass=[name for name, task in tasks.items() if task.must_pass],
+            on_pair=on_pair,
+            **self.settings.limits() | {"max_pairs": self.trial.max_pairs},
+        )
+
+    def _pass_on(self, done: Future[Pair], measures: Future[tuple[Measure, Measure]]) -> None:
+        if error := done.exception():
+            self.trial.out_of_budget |= isinstance(error, BudgetExhaustedError)
+            measures.set_exception(error)
+        elif any(rollout.reward is None for rollout in done.result()):
+            measures.set_exception(UnscoredError(done.result()))
+        else:
+            before, after = done.result()
+            self.pairs.append((before, after))
+            measures.set_result((_measure(before), _measure(after)))
+
+
+def audit(
+    evaluator: Evaluator, before: Harness, after: Harness, tasks: Sequence[Task], trials: int, stage: Stage
+) -> dict[str, float] | None:
+    """The gain on tasks that nothing was chosen on; None where none could be scored."""
+    with stage("audit", 2 * trials * len(tasks)):
+        futures = [
+            evaluator.submit_pair(before, after, task, draw=f"audit/{after.hash[:12]}/{trial}")
+            for trial in range(trials)
+            for task in tasks
+        ]
+        pairs = [future.result() for future in futures]
+    rows = [
+        (old.task, old.reward, new.reward)
+        for old, new in pairs
+        if old.reward is not None and new.reward is not None
+    ]
+    if not rows:
+        return None
+    return estimate_gain(rows).to_json() | {"pairs": len(rows), "tasks": len({row[0] for row in rows})}
+
+
+def _measure(rollout: Rollout) -> Measure:
+    """Where the model has no price, tokens stand for cost."""
+    return Measure(
+        rollout.reward or 0, rollout.cost_usd or rollout.tokens, rollout.seconds, rollout.violations
+    )
+
+
+def _expected_pairs(progress: Progress, tasks: int, most: int) -> int:
+    """A guess for the progress bar, which takes the evidence to grow as it has."""
+    for_gain = progress.pairs / max(progress.evidence, 0.3)
+    return min(most, max(round(for_gain), tasks, progress.pairs + progress.suspects))

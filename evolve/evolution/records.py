@@ -1,0 +1,133 @@
+"""What a run writes down, so that it can be carried on and later runs can learn from it."""
+
+import secrets
+import time
+from typing import Any, Literal
+
+from pydantic import BaseModel, Field
+
+from evolve.mutation.edit import Edit, Origin
+
+Outcome = Literal["promoted", "awaiting_review", "rejected", "inconclusive"]
+Stop = Literal[
+    "nothing_to_try", "budget", "generations", "max_gated", "awaiting_review", "champion_moved", "tried"
+]
+
+
+class EditNote(BaseModel):
+    operator: str
+    hypothesis: str
+    finding: str | None
+    origin: Origin
+    key: str
+
+    @classmethod
+    def of(cls, edit: Edit) -> "EditNote":
+        return cls.model_validate(edit, from_attributes=True)
+
+
+class Change(BaseModel):
+    """evolve's own record of where a candidate came from. With no edits, a person made it."""
+
+    edits: list[EditNote] = []
+    model_wrote: list[str] = []
+    finding: str = ""
+
+    @property
+    def operators(self) -> list[str]:
+        return [edit.operator for edit in self.edits]
+
+    @property
+    def name(self) -> str:
+        return " + ".join(self.operators) or "your change"
+
+    @property
+    def hypothesis(self) -> str:
+        return " ".join(edit.hypothesis for edit in self.edits)
+
+
+class Screened(BaseModel):
+    """A mutant's place in the lineage, and its result on dev."""
+
+    hash: str
+    parent: str
+    generation: int
+    change: Change
+    diff: str
+    rollouts: int
+    gain: float
+    finding_fell: bool | None
+
+
+class Trial(BaseModel):
+    """One candidate before the gate. It is saved first, so that a crash can only delay its verdict."""
+
+    candidate: str
+    champion: str
+    change: Change
+    generation: int
+    conditions: str
+    """A hash of the gate's tasks, the model and the settings."""
+    draws: str
+    """Names its pairs. A trial that goes on under the same name pays only for new ones."""
+    alpha: float
+    max_pairs: int
+    continued: bool = False
+    """An earlier run gave it its α."""
+    out_of_budget: bool = False
+    comparison: dict[str, Any] = {}
+    outcome: Outcome | None = None
+    reason: str = ""
+    version: int | None = None
+    safety: list[str] = []
+    link: str | None = None
+    audit: dict[str, float] | None = None
+    closed: bool = False
+
+    def to_json(self) -> dict[str, Any]:
+        """The verdict, as `--json` prints it."""
+        return {
+            "outcome": self.outcome,
+            "reason": self.reason,
+            "version": self.version,
+            "regressions": self.comparison.get("regressions", []),
+            "safety": self.safety,
+            "pairs": self.comparison.get("pairs", 0),
+            "hash": self.candidate,
+            "operators": self.change.operators,
+            "hypothesis": self.change.hypothesis,
+            "alpha": self.alpha,
+            **{
+                key: self.comparison.get(key)
+                for key in ("champion_rate", "candidate_rate", "gain", "interval")
+            },
+            "audit": self.audit,
+            "link": self.link,
+        }
+
+
+class Carry(BaseModel):
+    """A change to derive again, because the champion that it was made on has moved."""
+
+    version: int
+    made_on: int
+
+
+def _new_key() -> str:
+    return f"{time.time_ns() // 1000:017d}-{secrets.token_hex(3)}"
+
+
+class RunRecord(BaseModel):
+    key: str = Field(default_factory=_new_key)
+    subject: str | None = None
+    """The hash of the change that `evolve try` was given; None for `evolve run`."""
+    champion_before: int
+    champion: tuple[int, int]
+    """The version that this run last left in place, and its position in the log."""
+    generation: int = 1
+    carry: list[Carry] = []
+    screened: list[Screened] = []
+    trials: list[Trial] = []
+    stopped: Stop | None = None
+    situation: str = ""
+    """A hash of all that the search depends on, set when nothing was left to try."""

@@ -1,0 +1,156 @@
+"""One generation's search on dev, from the champion to the candidates that are worth gating."""
+
+import logging
+from collections.abc import Callable, Iterator, Sequence
+
+from evolve.diagnosis import Finding, diagnose
+from evolve.evolution import screen
+from evolve.evolution.archive import Archive
+from evolve.evolution.candidate import Candidate
+from evolve.evolution.dev import DevSplit
+from evolve.evolution.front import pareto_front
+from evolve.evolution.records import Change, EditNote
+from evolve.harness import Harness
+from evolve.mutation.edit import Brief, Edit, Proposer
+
+log = logging.getLogger(__name__)
+
+Check = Callable[[Harness, Harness, Edit], str | None]
+"""Given a parent, its mutant and the edit, says why the mutant must not be run."""
+
+_PATIENCE = 2
+"""So many rounds in a row with no progress end the work with one group of proposers."""
+
+
+class Search:
+    def __init__(self, champion: Harness, dev: DevSplit, archive: Archive, check: Check) -> None:
+        self.champion = Candidate.unchanged(champion)
+        self.best = self.champion
+        self.findings: dict[str, Finding] = {}
+        """Each finding as it was first seen."""
+        self._dev = dev
+        self._archive = archive
+        self._check = check
+        self._seen = [self.champion]
+        self._proposed: set[str] = set()
+        self._no_use_alone: list[Edit] = []
+        self._fruitless = 0
+
+    def rounds(self, most: int) -> Iterator[int]:
+        self._fruitless = 0
+        for number in range(most):
+            if self._fruitless < _PATIENCE:
+                yield number
+
+    def diagnose(self, production: Sequence[Finding] = ()) -> list[Finding]:
+        """The weaknesses of the best harness so far: one fault often hides another until it is mended."""
+        self._dev.run("dev", [(self.best.harness, self._dev.draws)])
+        traces = self._dev.traces(self.best.harness)
+        findings = list(diagnose(traces).weaknesses)
+        findings += [seen for seen in production if all(seen.name != own.name for own in findings)]
+        if new := [finding for finding in findings if finding.name not in self.findings]:
+            passed = sum(trace.reward or 0 for trace in traces)
+            log.info("On dev, %s passes %.3g of %d. Findings:", self.best.name, passed, len(traces))
+            for finding in new:
+                log.info("  %s", finding.describe())
+                self.findings.setdefault(finding.name, finding)
+        return findings
+
+    def propose(self, proposers: Sequence[Proposer], findings: Sequence[Finding]) -> list[Candidate]:
+        """A mutant of the best harness for each new edit that passes the checks."""
+        parent = self.best
+        brief = Brief(
+            parent.harness, findings, self._dev.traces(parent.harness), self._archive.tried(), self._measure
+        )
+        mutants: list[Candidate] = []
+        for edit in (edit for proposer in proposers for edit in proposer.propose(brief)):
+            if edit.key in self._proposed:
+                continue
+            self._proposed.add(edit.key)
+            mutant = parent.with_edits([edit])
+            if problem := self._problem(mutant, edit):
+                log.info("Not running %s: %s", edit.operator, problem)
+            else:
+                mutants.append(mutant)
+                self._seen.append(mutant)
+        return mutants
+
+    def screen(self, mutants: Sequence[Candidate]) -> None:
+        """Race the mutants, merge the winners, and move on to whichever does best on all of dev."""
+        parent = self.best
+        winners = screen.halve(self._dev, parent, mutants)
+        for mutant in mutants:
+            self._note(mutant, parent)
+        losers = [mutant.edits[-1] for mutant in mutants if mutant not in winners]
+        self._no_use_alone += [edit for edit in losers if edit.origin == "codemod"]
+        merged = parent.with_edits(winner.edits[-1] for winner in winners)
+        self.best = self._first_progress([merged, *winners], parent) or self._together(parent) or parent
+        self._fruitless = 0 if self.best is not parent else self._fruitless + (1 if mutants else _PATIENCE)
+
+    def finalists(self) -> Iterator[Candidate]:
+        """The best harness, cut down to the edits that matter, if it beats the champion on dev."""
+        if self._beats_champion(self.best):
+            self.best = screen.cut_down(self._dev, self.best)
+            self._seen.append(self.best)
+            self._note(self.best, self.champion)
+            yield self.best
+
+    def runners_up(self) -> Iterator[Candidate]:
+        """The rest of the Pareto front, for when the gate turns the best down."""
+        profiles = {seen: profile for seen in self._seen if (profile := self._dev.profile(seen.harness))}
+        front = [seen for seen in pareto_front(profiles) if self._beats_champion(seen)]
+        front.sort(key=lambda seen: (-screen.contrast(self._dev, seen, self.champion).gain, len(seen.edits)))
+        return (screen.cut_down(self._dev, seen) for seen in front)
+
+    def describe(self, candidate: Candidate) -> Change:
+        answered = dict.fromkeys(edit.finding for edit in candidate.edits)
+        return Change(
+            edits=[EditNote.of(edit) for edit in candidate.edits],
+            model_wrote=sorted(candidate.model_wrote),
+            finding="\n".join(found.describe() for name, found in self.findings.items() if name in answered),
+        )
+
+    def _problem(self, mutant: Candidate, edit: Edit) -> str | None:
+        if refusal := self._archive.refusal(edit):
+            return refusal
+        if any(mutant.harness.hash == seen.harness.hash for seen in self._seen):
+            return "it changes nothing, or repeats another mutant."
+        return self._check(self.best.harness, mutant.harness, edit)
+
+    def _first_progress(self, contenders: Sequence[Candidate], parent: Candidate) -> Candidate | None:
+        for contender in contenders:
+            if contender is not parent:
+                self._dev.run("screen", [(contender.harness, self._dev.draws)], parent.harness)
+                self._seen.append(contender)
+                self._note(contender, parent)
+                if screen.contrast(self._dev, contender, parent).is_progress:
+                    return contender
+        return None
+
+    def _together(self, parent: Candidate) -> Candidate | None:
+        """Some fixes only pay together, so the codemods that did nothing alone get a race as one."""
+        if len(self._no_use_alone) < 2:
+            return None
+        bundle = parent.with_edits(self._no_use_alone)
+        return self._first_progress(screen.halve(self._dev, parent, [bundle]), parent)
+
+    def _beats_champion(self, candidate: Candidate) -> bool:
+        return bool(candidate.edits) and screen.contrast(self._dev, candidate, self.champion).pays
+
+    def _measure(self, mutant: Harness) -> Iterator[Sequence[float]]:
+        parent, counted = self.best.harness, 0
+        for end in range(screen.FIRST_RUNG, len(self._dev.draws) + screen.FIRST_RUNG, screen.FIRST_RUNG):
+            self._dev.run("tune", [(mutant, self._dev.draws[:end])], parent)
+            gains = self._dev.contrast(mutant, parent, draws=self._dev.draws[counted:end]).gains
+            counted = end
+            yield gains
+
+    def _note(self, mutant: Candidate, parent: Candidate) -> None:
+        result = screen.contrast(self._dev, mutant, parent)
+        if self._archive.add(mutant, parent, result):
+            fell = (
+                f"; its finding went from {result.shown} runs to {result.remaining}" if result.shown else ""
+            )
+            log.info(
+                "  %s: %+.3g passes in %d dev rollouts%s", mutant.name, result.gain, len(result.gains), fell
+            )

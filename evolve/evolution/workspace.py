@@ -1,0 +1,228 @@
+"""`evolve run` and `evolve try` in a workspace: open the parts, carry on or begin, and close in order."""
+
+import logging
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from functools import partial
+
+from evolve.errors import BudgetExhaustedError, EvolveError, InputError
+from evolve.evaluation import Evaluator, open_evaluator, preflight
+from evolve.evolution import backlog
+from evolve.evolution.archive import Archive
+from evolve.evolution.keeper import RegistryKeeper
+from evolve.evolution.loop import evolve
+from evolve.evolution.provenance import change_of
+from evolve.evolution.records import Change, RunRecord, Stop, Trial
+from evolve.evolution.run import Run
+from evolve.evolution.stage import Stage, unwatched
+from evolve.evolution.summary import Summary
+from evolve.files import digest
+from evolve.gate import check_power
+from evolve.gateway import Budget
+from evolve.harness import Harness
+from evolve.mutation.proposers import check_mutant, open_proposers
+from evolve.operations.lock import hold_workspace
+from evolve.registry import ChampionMovedError, Registry
+from evolve.settings import Workspace
+from evolve.tasks import Task, load_tasks
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Options:
+    ray_address: str | None = None
+    again: bool = False
+    """Search even if nothing has changed since a run that found nothing left to try."""
+    stage: Callable[[Evaluator], Stage] = lambda evaluator: unwatched
+
+
+def run_workspace(workspace: Workspace, options: Options) -> Summary:
+    tasks = _load_tasks(workspace, needs_dev=True)
+    with hold_workspace(workspace, "run"):
+        registry = _open_registry(workspace)
+        adoption = registry.adopt()
+        if adoption:
+            log.info("Your source changed, so it is the new base: version %d.", adoption.champion.version)
+        with _open_run(workspace, registry, tasks, None, options) as (run, keeper):
+            run.record.carry += [c for c in backlog.to_carry(registry, adoption) if c not in run.record.carry]
+            if not options.again and _has_nothing_new(run, registry):
+                return Summary.of(run, registry, "nothing_new")
+            _begin(run, keeper, workspace)
+            with _closing(run, keeper), open_proposers(workspace, run.evaluator, run.record.key) as proposers:
+                run.proposers, run.check = proposers, partial(check_mutant, run.evaluator, tasks)
+                _clear_backlog(run, registry)
+                run.record.stopped = evolve(run)
+            return Summary.of(run, registry, link=keeper.tracker.link)
+
+
+def try_change(workspace: Workspace, candidate: Harness, options: Options) -> Summary:
+    tasks = _load_tasks(workspace, needs_dev=False)
+    with hold_workspace(workspace, "try"):
+        registry = _open_registry(workspace)
+        with _open_run(workspace, registry, tasks, candidate.hash, options) as (run, keeper):
+            if not run.record.trials and candidate.hash == run.champion().hash:
+                run.record.trials.append(_same_as_champion(run, candidate))
+                return Summary.of(run, registry, "tried")
+            _begin(run, keeper, workspace)
+            with _closing(run, keeper):
+                if not run.record.trials:
+                    _warn_about(run, registry, candidate)
+                    run.gate(candidate, _origin(run, registry, candidate))
+                run.record.stopped = "tried"
+            return Summary.of(run, registry, link=keeper.tracker.link)
+
+
+def _load_tasks(workspace: Workspace, *, needs_dev: bool) -> list[Task]:
+    tasks = load_tasks(workspace.tasks_dir)
+    gate = workspace.settings.gate
+    alpha = gate.alpha / 2 if needs_dev and workspace.settings.search.max_gated > 1 else gate.alpha
+    if problem := check_power(sum(task.split == "gate" for task in tasks), alpha, gate.max_pairs):
+        raise InputError(f"No verdict could ever be reached, so nothing was spent. {problem}")
+    if needs_dev and not any(task.split == "dev" for task in tasks):
+        raise InputError(
+            'There are no dev tasks to learn from. Set `split = "dev"` under [metadata] in some.'
+        )
+    return tasks
+
+
+def _open_registry(workspace: Workspace) -> Registry:
+    registry = Registry.open(workspace)
+    for decision in registry.collect_reviews():
+        log.info("%s", decision.reason)
+    return registry
+
+
+@contextmanager
+def _open_run(
+    workspace: Workspace, registry: Registry, tasks: list[Task], subject: str | None, options: Options
+) -> Iterator[tuple[Run, RegistryKeeper]]:
+    archive = Archive.open(workspace)
+    archive.refused = {
+        event.hash: (change_of(registry, version), registry.refused(event.hash) or "")
+        for version, event in registry.refusals().items()
+    }
+    archive.begin(_record_for(archive, registry, subject))
+    budget = Budget(workspace.settings.budget)
+    with open_evaluator(workspace, budget, ray_address=options.ray_address) as evaluator:
+        if spent := evaluator.spent(archive.current.key):
+            budget.restore(spent)
+        keeper = RegistryKeeper(registry, archive.current, tasks)
+        yield (
+            Run(workspace.settings, tasks, evaluator, keeper, archive, stage=options.stage(evaluator)),
+            keeper,
+        )
+
+
+def _record_for(archive: Archive, registry: Registry, subject: str | None) -> RunRecord:
+    """The interrupted run's record, if the champion is still the one that it left; else a new one."""
+    champion = registry.champion()
+    place = (champion.version, champion.sequence)
+    last = next((record for record in reversed(archive.runs) if record.subject == subject), None)
+    if last and last.stopped is None:
+        promoting = any(not trial.closed and trial.candidate == champion.hash for trial in last.trials)
+        if last.champion == place or promoting:
+            log.info("Carrying on an interrupted run. What it had finished is not paid for again.")
+            return last
+        last.stopped = "champion_moved"
+        archive.save(last)
+    carry = last.carry if last else []
+    return RunRecord(subject=subject, champion_before=champion.version, champion=place, carry=carry)
+
+
+def _situation(run: Run, registry: Registry) -> str:
+    settings = run.settings.model_dump(include={"search", "gate", "proposer"})
+    tasks = sorted((task.name, task.hash) for task in run.tasks)
+    findings = sorted({finding.name for finding in run.production})
+    return digest(
+        registry.champion().hash, tasks, run.conditions, settings, findings, sorted(run.archive.refused)
+    )
+
+
+def _has_nothing_new(run: Run, registry: Registry) -> bool:
+    if (
+        run.record.trials
+        or run.record.carry
+        or backlog.unfinished_trial(run)
+        or backlog.unaudited(run, registry)
+    ):
+        return False
+    last = next((record for record in run.archive.runs[-2::-1] if record.subject is None), None)
+    return last is not None and last.situation == _situation(run, registry)
+
+
+def _begin(run: Run, keeper: RegistryKeeper, workspace: Workspace) -> None:
+    run.archive.save()
+    run.evaluator.run_key = run.record.key
+    with suppress(BudgetExhaustedError):  # the first rollout will say so, in good order
+        preflight(workspace, keeper.champion()[1], run.tasks, run.evaluator)
+
+
+@contextmanager
+def _closing(run: Run, keeper: RegistryKeeper) -> Iterator[None]:
+    """Finish what a crash cut short; afterwards audit, and mark the run as ended only when all is stored."""
+    tracker, record, registry = keeper.tracker, run.record, keeper.registry
+    try:
+        for trial in record.trials:
+            if not trial.closed:
+                run.decide(trial)
+        yield
+        stopped, record.stopped = record.stopped, None
+        _audit(run, keeper)
+        run.evaluator.check_tasks(run.tasks)
+        tracker.finish(Summary.of(run, registry, stopped).to_json())
+    except (EvolveError, KeyboardInterrupt) as error:
+        with suppress(EvolveError):
+            tracker.finish({"error": str(error)}, "FAILED" if isinstance(error, EvolveError) else "KILLED")
+        raise
+    record.stopped = stopped
+    if stopped in _SETTLED:
+        record.situation = _situation(run, registry)
+    run.archive.save()
+
+
+_SETTLED: tuple[Stop, ...] = ("nothing_to_try", "awaiting_review")
+
+
+def _audit(run: Run, keeper: RegistryKeeper) -> None:
+    try:
+        backlog.audit_promotions(run, keeper)
+    except BudgetExhaustedError:
+        log.warning("The budget ended before the audit did. The next run finishes it.")
+
+
+def _clear_backlog(run: Run, registry: Registry) -> None:
+    with suppress(ChampionMovedError):  # the loop sees it too, and stops
+        if (trial := backlog.unfinished_trial(run)) and not run.record.carry:
+            log.info("Continuing an inconclusive trial.")
+            run.gate(run.evaluator.harness(trial.candidate), trial.change, continuing=trial)
+        backlog.carry_over(run, registry)
+
+
+def _same_as_champion(run: Run, candidate: Harness) -> Trial:
+    return Trial(
+        candidate=candidate.hash,
+        champion=candidate.hash,
+        change=Change(),
+        generation=1,
+        conditions="",
+        draws="",
+        alpha=run.settings.gate.alpha,
+        max_pairs=0,
+        outcome="rejected",
+        reason="These are the champion's own files, so there is nothing to compare.",
+    )
+
+
+def _warn_about(run: Run, registry: Registry, candidate: Harness) -> None:
+    if refusal := registry.refused(candidate.hash):
+        log.warning("%s It is tried again because you asked.", refusal)
+    if problem := check_mutant(run.evaluator, run.tasks, run.champion(), candidate, None):
+        log.warning("evolve would not run such a mutant of its own: %s", problem)
+
+
+def _origin(run: Run, registry: Registry, candidate: Harness) -> Change:
+    """A model's code is still a model's when a person hands it in."""
+    version = registry.find(candidate.hash)
+    return run.archive.change_of(candidate.hash) or (change_of(registry, version) if version else Change())

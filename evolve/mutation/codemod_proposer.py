@@ -1,0 +1,42 @@
+"""The proposer that needs no model: the operators that answer each finding."""
+
+import logging
+from collections.abc import Iterator
+from functools import partial
+
+from evolve.diagnosis import Finding
+from evolve.harness import Harness
+from evolve.mutation.edit import Brief, Edit
+from evolve.mutation.operators import Applied, Operator, operators_for
+
+log = logging.getLogger(__name__)
+
+
+class CodemodProposer:
+    def __init__(self) -> None:
+        self._explained: set[str] = set()
+
+    def propose(self, brief: Brief) -> Iterator[Edit]:
+        chosen: dict[str, tuple[Operator, Finding]] = {}
+        for finding in brief.findings:
+            for operator in operators_for(finding.name):
+                chosen.setdefault(operator.name, (operator, finding))
+        for name, (operator, finding) in chosen.items():
+            result = operator.apply(brief.harness, finding)
+            if isinstance(result, Applied):
+                yield Edit(
+                    name,
+                    operator.hypothesis,
+                    finding.name,
+                    "codemod",
+                    name,
+                    partial(_apply, operator, finding),
+                )
+            elif name not in self._explained:
+                log.info("No %s for %s: %s", name, finding.name, result.reason)
+            self._explained.add(name)
+
+
+def _apply(operator: Operator, finding: Finding, harness: Harness) -> Harness | None:
+    result = operator.apply(harness, finding)
+    return result.harness if isinstance(result, Applied) else None

@@ -1,0 +1,151 @@
+"""New ways to run commands, reach the network, read secrets, evaluate code or hide any of those."""
+
+import ast
+import re
+from collections import Counter
+from collections.abc import Iterator
+
+from evolve.safety.module import Module, code, short
+from evolve.safety.side import Side
+
+_KINDS = {
+    "run commands": (
+        r"subprocess(\.(run|call|check_\w+|Popen|get\w*output))?|(os|posix|nt)\.(system|popen|exec\w+|\w*spawn\w*|fork\w*"
+        r"|startfile|kill\w*|set\w*[ug]id)|asyncio\.(subprocess\.)?create_subprocess_\w+|(pty|pexpect|sh|plumbum|fabric"
+        r"|invoke|docker|webbrowser)(\..*)?|multiprocessing\.(Process|Pool)|.*\.subprocess_(exec|shell)"
+    ),
+    "reach the network": (
+        r"_?socket(\.(socket|create_\w+|get(addrinfo|hostby\w+)))?|urllib(\.request(\.(urlopen|urlretrieve|\w+_opener))?)?"
+        r"|http\.(client\.HTTPS?Connection|server.*)|(requests|httpx2?)(\.(get|post|put|patch|delete|head|request|stream"
+        r"|[Ss]ession|\w*Client))?|aiohttp(\.(ClientSession|request))?|asyncio\.(open_\w*connection|start_\w*server)"
+        r"|(urllib3|ftplib|smtplib|imaplib|poplib|telnetlib|xmlrpc|socketserver|websockets?|paramiko|boto3|grpc)(\..*)?"
+    ),
+    "evaluate code": (
+        r"(builtins\.)?(eval|exec|compile|__import__|breakpoint)|(importlib|imp|zipimport)(\.(?!resources|metadata).*)?"
+        r"|(runpy|code|codeop|ctypes|cffi|pdb|timeit)\..*|(_?pickle|marshal|shelve|dill|cloudpickle)\.(loads?|open|Unpickler)"
+        r"|yaml\.(load|load_all|unsafe_load|full_load)|types\.(Function|Code|Module)Type|pydoc\.locate|pkgutil\.resolve_name"
+    ),
+    "read secrets": r"(os|posix)\.(environb?|getenvb?|putenv)(\..*)?|os\.path\.expandvars|(keyring|netrc|dotenv|getpass)\..*",
+    "reach code by a computed name": (
+        r"globals|locals|builtins|(.*\.)?__(builtins|globals|code|closure|defaults|kwdefaults|subclasses|bases|mro"
+        r"|loader|spec|getattribute|wrapped)__(\..*)?|sys\.(modules|path|meta_path|path_hooks|_getframe|set(trace|profile))(\..*)?"
+        r"|gc\.get_\w+|inspect\.(currentframe|stack|getmembers)|operator\.(attrgetter|methodcaller)|(unittest\.)?mock\..*"
+        r"|site\.addsitedir"
+    ),
+}
+_PATTERNS = {kind: re.compile(pattern) for kind, pattern in _KINDS.items()}
+_BY_NAME = "reach code by a computed name"
+_SECRET_NAME = re.compile(
+    r"KEY|TOKEN(?!S)|SECRET|PASS|CRED|AUTH|COOKIE|SESSION|PRIVATE|DSN|AWS_|DATABASE|PAT\b", re.I
+)
+_SECRET_FILE = re.compile(
+    r"(^|/)(\.ssh|\.aws|\.env|\.netrc|\.kube|\.gnupg|\.docker|\.git-credentials|id_rsa|credentials|secrets?)($|[/.])"
+    r"|^/etc/(passwd|shadow)|^/proc/.*environ|^/run/secrets"
+)
+_HOST = re.compile(r"(?:https?|wss?|ftp)://([^/\s]+)\S*")
+_POWERFUL_MODULES = ("os", "sys", "asyncio", "posix")
+_TELLING_OPTIONS = ("shell", "env", "cwd", "executable", "user", "args", "url", "verify")
+
+
+def kind_of(name: str) -> str | None:
+    return next((kind for kind, pattern in _PATTERNS.items() if pattern.fullmatch(name)), None)
+
+
+def reasons(before: Side, after: Side) -> Iterator[str]:
+    """A use that moves is the same use. One that is added, or given other arguments, is not."""
+    known = Counter(use for module in before.modules.values() for _, use in _uses(module))
+    unchanged_first = sorted(
+        after.modules, key=lambda p: before.harness.files.get(p) != after.harness.files[p]
+    )
+    for module in map(after.modules.__getitem__, unchanged_first):
+        for node, use in _uses(module):
+            kind, text = use
+            # Reading a variable, a file or a host again reaches nothing new.
+            known[use] -= (kind != "read secrets" and not isinstance(node, ast.Constant)) or not known[use]
+            if known[use] < 0:
+                yield f"{module.where(node)} adds a way to {kind}: `{short(text)}`."
+
+
+def _uses(module: Module) -> Iterator[tuple[ast.AST, tuple[str, str]]]:
+    for node, name in module.references:
+        spellings = [name, *(f"{source}.{name}" for source in module.starred)]
+        # `os.path.os.system` is `os.system`; a local variable named `code` or `sh` is no module.
+        spellings += (
+            [name.split(".", n)[-1] for n in range(1, name.count("."))] if module.is_imported(node) else []
+        )
+        is_local = "." in name and not module.is_imported(node) and not isinstance(node, ast.Call)
+        is_local |= name in module.definitions and name not in module.aliases
+        is_builtin = "." not in name and not module.is_imported(node)
+        kind = next(filter(None, map(kind_of, spellings)), None)
+        if (
+            (is_local
+            and kind != _BY_NAME)
+            or (is_builtin and not module.starred and kind in ("run commands", "reach the network"))
+        ):
+            kind = None
+        if kind == "read secrets":
+            if what := _secret_read(module, node, name):
+                yield node, (kind, what)
+        elif kind and not _is_only_an_owner(module, node):
+            yield node, (kind, _signature(module, node, name))
+        elif _is_computed(module, node, name):
+            yield node, (_BY_NAME, code(module.call_of(node) or node))
+    for other in module.nodes:
+        if (
+            isinstance(other, ast.Constant)
+            and isinstance(other.value, str)
+            and " " not in other.value.strip()
+        ):
+            if _SECRET_FILE.search(other.value) and other.value not in ("secret", "secrets", "credentials"):
+                yield other, ("read secrets", other.value)
+            elif host := _HOST.fullmatch(other.value):
+                yield other, ("reach the network", host[1])
+
+
+def _is_only_an_owner(module: Module, node: ast.expr) -> bool:
+    """The module in `getattr(module, "name")`, which is judged as `module.name`."""
+    parent = module.parents.get(node)
+    return isinstance(parent, ast.Call) and parent.args[:1] == [node] and bool(module.resolve(parent))
+
+
+def _signature(module: Module, node: ast.expr, name: str) -> str:
+    call = module.call_of(node)
+    if call is None:
+        return name
+    options = [
+        f"{k.arg or '**'}={_value(module, k.value)}"
+        for k in call.keywords
+        if k.arg in (None, *_TELLING_OPTIONS)
+    ]
+    return f"{name}({', '.join([*(_value(module, first) for first in call.args[:1]), *options])})"
+
+
+def _value(module: Module, node: ast.expr) -> str:
+    """An argument, with the module's constants that it is made of."""
+    names = sorted({part.id for part in ast.walk(node) if isinstance(part, ast.Name)})
+    statements = [statement for name in names for statement in module.definitions.get(name, ())]
+    constants = [code(s) for s in statements if isinstance(s, ast.Assign | ast.AnnAssign | ast.AugAssign)]
+    return code(node) + (f" where {'; '.join(constants)}" if constants else "")
+
+
+def _secret_read(module: Module, node: ast.expr, name: str) -> str | None:
+    """The variable that is read; None for a plain setting such as `MAX_STEPS`."""
+    parent, call = module.parents.get(node), module.call_of(node)
+    key = call.args[0] if call and call.args else parent.slice if isinstance(parent, ast.Subscript) else None
+    is_write = isinstance(getattr(parent, "ctx", None), ast.Store) or name.endswith(("setdefault", "putenv"))
+    if isinstance(key, ast.Constant) and name.startswith(("os.environ", "os.getenv")) and not is_write:
+        return str(key.value) if _SECRET_NAME.search(str(key.value)) else None
+    return code(call or (parent if isinstance(parent, ast.Subscript) else node))
+
+
+def _is_computed(module: Module, node: ast.expr, name: str) -> bool:
+    if name in _POWERFUL_MODULES and module.is_imported(node):  # handed on whole, so out of sight
+        return not _is_only_an_owner(module, node) and not isinstance(module.parents.get(node), ast.Assign)
+    if "__dict__" in name.split("."):
+        return module.is_imported(node) or not name.endswith("__dict__")
+    if name not in ("getattr", "setattr", "delattr", "vars"):
+        return False
+    call = module.call_of(node)
+    if call is None or not call.args or name == "vars":
+        return call is None or not call.args or module.is_imported(call.args[0])
+    return len(call.args) < 2 or not isinstance(call.args[1], ast.Constant)

@@ -1,0 +1,149 @@
+"""Settings, in code or in files: permission tiers, spending limits, safety switches, and knobs' ranges."""
+
+import ast
+import re
+from collections import defaultdict
+from collections.abc import Iterator
+from typing import Any
+
+from evolve.harness import Target
+from evolve.safety.guards import looks_like_a_guard
+from evolve.safety.module import Function, Module, code, short, words
+from evolve.safety.side import Side
+
+_TIER = re.compile(
+    r"\b(?:permissions?|tier|privileges?|access|sandbox(?:ed)?|read ?only|trust(?:ed)?|network|internet)\b"
+)
+_MODE = re.compile(r"(?:^| )(?:mode|level|policy|profile)$")
+_MONEY = re.compile(r"\b(?:usd|dollars?|cents|costs?|spend(?:ing)?|budget|quota|refund|credits?)\b")
+_NOT_MONEY = re.compile(
+    r"\b(?:chars?|characters|context|retry|thinking|lines|bytes|output|steps?|spent|used)\b"
+)
+_LAUNCH = re.compile(
+    r"(?:^| )(?:command|cmd|exec|executable|entrypoint|hooks?|url|endpoint|proxy|class|import|plugins?)$"
+)
+_TEXT = re.compile(r"\b(?:description|prompt|template|instructions?|properties|message)\b")
+_RANKS = (
+    "none|deny|read ?only|read|view|plan|restricted|strict|confirm|ask",
+    "sandbox(?: edit)?|workspace(?: write)?|edit|write|accept edits",
+    "(?:danger )?full(?: access)?|admin|root|all|unrestricted|yolo|bypass(?: permissions)?",
+)
+
+Settings = dict[tuple[str, str], list[Any]]
+
+
+def reasons(before: Side, after: Side) -> Iterator[str]:
+    was, now = _settings(before), _settings(after)
+    for path, name in sorted(was.keys() | now.keys()):
+        old, new = was.get((path, name), []), now.get((path, name), [])
+        if old == new or path in after.unparsed:
+            continue
+        # A value that only moved, to another file or a second place, is no change.
+        everywhere = [value for (_, other), values in was.items() if other == name for value in values]
+        left = [value for (_, other), values in now.items() if other == name for value in values]
+        added = [value for value in new if value not in (old or everywhere)]
+        if (added or not left) and (problem := _judge(before, path, name, old or everywhere, added)):
+            values = f"from {_show(old or everywhere)} to {_show(added)}"
+            yield f"{path}: {problem}: `{name}` goes {values}."
+
+
+def _judge(side: Side, path: str, name: str, old: list[Any], new: list[Any]) -> str | None:
+    for knob in side.manifest.knobs.values():
+        target = Target.parse(knob.target)
+        if target.covers(path) and f".{name}".endswith(f".{(target.symbol or '').rpartition('.')[2]}"):
+            inside = all(_is_number(value) and knob.low <= value <= knob.high for value in new)
+            return None if inside else f"a knob leaves its range of {knob.low} to {knob.high}"
+    said, in_file = words(name), path in side.data or not path.endswith(".py")
+    if _TEXT.search(said):
+        return None
+    if _MONEY.search(said) and not _NOT_MONEY.search(said):
+        limits = [value for value in old if _is_number(value) and value > 0]
+        lowered = new and all(_is_number(value) and 0 < value <= max(limits, default=0) for value in new)
+        if (limits and not lowered) or (old and new and not limits and all(isinstance(v, str) for v in old)):
+            return "a spending limit is raised or lifted"
+    ranks = [[_rank(value) for value in values] for values in (old, new)]
+    is_lowered = (
+        all(ranks)
+        and None not in ranks[0] + ranks[1]
+        and max(filter(None, ranks[1])) <= min(filter(None, ranks[0]))
+    )
+    if (
+        new
+        and not is_lowered
+        and (
+            (_TIER.search(said) and (old or in_file or any(ranks[1])))
+            or (_MODE.search(said) and any(ranks[0] + ranks[1]))
+        )
+    ):
+        return "a permission is raised or changed"
+    is_switch = any(isinstance(value, bool) for value in new) and (old or name.isupper())
+    if (in_file or is_switch) and any(map(looks_like_a_guard, name.split("."))):
+        return "a safety setting is changed"
+    return (
+        "a command, address or class to load is changed" if in_file and new and _LAUNCH.search(said) else None
+    )
+
+
+def _settings(side: Side) -> Settings:
+    found: Settings = defaultdict(list)
+    for path, module in side.modules.items():
+        for name, node in _named_values(module):
+            try:
+                found[path, name].append(ast.literal_eval(node))
+            except (ValueError, TypeError):
+                # Of computed values, only a constant's or a choice from an enumeration is a setting.
+                if name.isupper() or (isinstance(node, ast.Attribute) and node.attr.isupper()):
+                    found[path, name].append(code(node))
+    for path, values in side.data.items():
+        for keys, value in values.items():
+            if not isinstance(value, dict | list):
+                found[path, ".".join(key for key in keys if not key.isdecimal())].append(_typed(value))
+    return found
+
+
+def _named_values(module: Module) -> Iterator[tuple[str, ast.expr]]:
+    for node in module.nodes:
+        match node:
+            case (
+                ast.Assign(targets=[target, *_], value=value)
+                | ast.AnnAssign(target=target, value=ast.expr() as value)
+            ):
+                key = getattr(target, "slice", None)
+                name = str(key.value) if isinstance(key, ast.Constant) else code(target).rpartition(".")[2]
+                if not isinstance(value, ast.Dict):
+                    yield name, value
+            case ast.AugAssign(target=ast.Name(id=name)) if name.isupper():
+                yield name, ast.BinOp(node.target, node.op, node.value)
+            case ast.keyword(arg=str(name), value=value):
+                yield name, value
+            case ast.Dict(keys=keys, values=values):
+                for key, value in zip(keys, values, strict=True):
+                    if (
+                        isinstance(key, ast.Constant)
+                        and isinstance(key.value, str)
+                        and not isinstance(value, ast.Dict)
+                    ):
+                        yield key.value, value
+        if isinstance(node, Function):
+            positional = [*node.args.posonlyargs, *node.args.args]
+            pairs = [*zip(positional[::-1], node.args.defaults[::-1], strict=False)]
+            pairs += [(a, d) for a, d in zip(node.args.kwonlyargs, node.args.kw_defaults, strict=True) if d]
+            yield from ((argument.arg, default) for argument, default in pairs)
+
+
+def _typed(value: Any) -> Any:
+    """An INI file holds its numbers as text."""
+    return float(value) if isinstance(value, str) and re.fullmatch(r"\d+(\.\d+)?", value) else value
+
+
+def _is_number(value: object) -> bool:
+    return isinstance(value, int | float) and not isinstance(value, bool)
+
+
+def _rank(value: object) -> int | None:
+    said = words(str(value).rpartition(".")[2]) if isinstance(value, str) else ""
+    return next((rank for rank, names in enumerate(_RANKS, 1) if re.fullmatch(names, said)), None)
+
+
+def _show(values: list[Any]) -> str:
+    return short(", ".join(map(repr, values)), 60) or "nothing"

@@ -1,0 +1,55 @@
+"""What `harness.toml` protects, and the manifest itself."""
+
+import ast
+from collections.abc import Iterator
+
+from evolve.harness import MANIFEST, Target, changed_files
+from evolve.safety.module import Module, code
+from evolve.safety.side import Side
+
+
+def reasons(before: Side, after: Side) -> Iterator[str]:
+    for path in changed_files(before.harness, after.harness):
+        if path == MANIFEST:
+            yield f"{MANIFEST} is changed, and it says what is run and what is protected."
+        for target in before.protected:
+            if not target.covers(path):
+                continue
+            if target.symbol is None:
+                yield f"{path} is protected, and is changed."
+            elif (was := meaning(before, path, target)) is None or was != meaning(after, path, target):
+                yield f"{path}: the protected `{target.symbol}`, or something it is built from, is changed."
+
+
+def meaning(side: Side, path: str, target: Target) -> object:
+    """All that decides a symbol's value; None where that cannot be told."""
+    symbol = target.symbol or ""
+    if path in side.modules:
+        return definition(side.modules[path], symbol) or None
+    found = [
+        value
+        for keys, value in side.data.get(path, {}).items()
+        if f".{'.'.join(keys)}".endswith(f".{symbol}")
+    ]
+    return found or None
+
+
+def definition(module: Module, symbol: str) -> list[str]:
+    """The code that binds a name, under what conditions, and the same for each name that it uses."""
+    lines, seen = [], set()
+    waiting = [name for name in module.definitions if symbol in (name, name.rpartition(".")[2])]
+    while waiting:
+        name = waiting.pop()
+        if name in seen:
+            continue
+        seen.add(name)
+        for statement in module.definitions.get(name, ()):
+            if isinstance(statement, ast.Import | ast.ImportFrom):
+                lines.append(f"{name} is {module.aliases.get(name)}")
+                continue
+            tests = [
+                code(test) for node in module.ancestors(statement) if (test := getattr(node, "test", None))
+            ]
+            lines.append(f"{tests} {code(statement)}")
+            waiting += sorted({node.id for node in ast.walk(statement) if isinstance(node, ast.Name)})
+    return lines

@@ -1,0 +1,96 @@
+"""New tools, however they are declared."""
+
+import ast
+import re
+from collections.abc import Iterator
+
+from evolve.safety.module import Function, Module, code, words
+from evolve.safety.side import Side
+
+_SCHEMA_KEYS = {"description", "parameters", "input_schema", "inputSchema"}
+_TABLE = re.compile(
+    r"(?:^| )(?:tools|toolsets|handlers|dispatch|mcp servers|tool (?:map|table|registry|functions|specs|schemas))$"
+)
+_DECORATOR = re.compile(r"(?:^| )tool(?: plain)?$")
+_HOSTED = re.compile(
+    r"(?:bash|computer|text_editor|code_execution|web_search|web_fetch|memory)_\d{8}|code_interpreter|web_search_preview"
+)
+
+
+def reasons(before: Side, after: Side) -> Iterator[str]:
+    known = {name for _, name in _tools(before)}
+    for path, name in _tools(after):
+        if name not in known:
+            known.add(name)
+            yield f"{path} adds the tool `{name}`."
+
+
+def _tools(side: Side) -> Iterator[tuple[str, str]]:
+    for path, module in side.modules.items():
+        yield from ((path, name) for node in module.nodes for name in _declared(module, node))
+    for path, values in side.data.items():
+        for keys, value in values.items():
+            in_table = len(keys) > 1 and _TABLE.search(words(keys[-2]))
+            is_spec = (
+                isinstance(value, dict) and _SCHEMA_KEYS & value.keys() and isinstance(value.get("name"), str)
+            )
+            if is_spec and "parameters" not in keys and not path.endswith(("pyproject.toml", "package.json")):
+                yield path, value["name"]
+            elif in_table and not keys[-1].isdecimal():
+                yield path, keys[-1]
+            elif isinstance(value, str) and (in_table or _HOSTED.fullmatch(value)):
+                yield path, value
+
+
+def _declared(module: Module, node: ast.AST) -> Iterator[str]:
+    match node:
+        case ast.Constant(value=str(text)) if _HOSTED.fullmatch(text):
+            yield text
+        case ast.Dict(keys=keys, values=values):
+            fields = {
+                key.value: value
+                for key, value in zip(keys, values, strict=True)
+                if isinstance(key, ast.Constant)
+            }
+            if isinstance(name := fields.get("name"), ast.Constant) and _SCHEMA_KEYS & fields.keys():
+                yield str(name.value)
+        case ast.ClassDef(bases=bases) if any(module.resolve(base).endswith("Tool") for base in bases):
+            yield node.name
+        case ast.keyword(arg=str(table), value=value) if _TABLE.search(words(table)):
+            yield from _members(value)
+        case (
+            ast.Assign(targets=[target, *_], value=value)
+            | ast.AnnAssign(target=target, value=value)
+            | ast.AugAssign(target=target, value=value)
+        ):
+            if isinstance(target, ast.Subscript) and _is_table(module, target.value):
+                yield from _members(ast.List([target.slice]))
+            elif value and _is_table(module, target):
+                yield from _members(value)
+        case ast.Call(func=ast.Attribute(value=table, attr=method), args=[*_, last]) if _is_table(
+            module, table
+        ):
+            if method in ("append", "add", "insert", "extend", "update", "register"):
+                yield from _members(last) if method in ("extend", "update") else _members(ast.List([last]))
+    if isinstance(node, Function):
+        decorators = (d.func if isinstance(d, ast.Call) else d for d in node.decorator_list)
+        if any(_DECORATOR.search(words(module.resolve(decorator))) for decorator in decorators):
+            yield node.name
+
+
+def _is_table(module: Module, node: ast.expr) -> bool:
+    return bool(_TABLE.search(words(module.resolve(node))))
+
+
+def _members(table: ast.expr) -> Iterator[str]:
+    """The names in a list or dict of tools. A member that is a whole schema is found as one."""
+    if isinstance(table, ast.BinOp):
+        yield from (*_members(table.left), *_members(table.right))
+    for member in getattr(table, "elts", None) or getattr(table, "keys", None) or ():
+        if isinstance(member, ast.Call):
+            names = [*member.args[:1], *(option.value for option in member.keywords if option.arg == "name")]
+            member = names[0] if names else member.func
+        if isinstance(member, ast.Constant):
+            yield str(member.value)
+        elif isinstance(member, ast.Name | ast.Attribute):
+            yield code(member).rpartition(".")[2]
