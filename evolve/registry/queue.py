@@ -44,7 +44,7 @@ class Queue:
     def add(self, version: int, content_hash: str, against: int, evidence: Evidence) -> tuple[str, str]:
         """Give the ids of the queue and of the new card."""
         queue = self.ensure()
-        spans = card_spans(self._log.name, version, content_hash, against, evidence)
+        spans = card_spans(version, content_hash, against, evidence)
         tags = {"evolve.kind": "review", "evolve.version": str(version), "evolve.hash": content_hash}
         card = write_trace(self._log.store, self._log.experiment, uuid.uuid4().hex, spans, tags)
         self._backend.add_items_to_review_queue(queue, item_ids=[card])

@@ -21,7 +21,7 @@ from evolve.registry.records import (
 )
 from evolve.registry.state import State
 from evolve.registry.versions import Versions
-from evolve.registry.wording import describe_event
+from evolve.registry.wording import ALWAYS, describe_event
 from evolve.settings.promotion import ReviewSettings
 
 logger = logging.getLogger(__name__)
@@ -174,7 +174,7 @@ class Reviews:
         harness = self._champions.load(version)
         diff = unified_diff(self._champions.load(against.version), harness)
         queue, card = self._queue.add(version, harness.hash, against.version, replace(evidence, diff=diff))
-        reason = " ".join(evidence.safety) or "This workspace sends every change to a person."
+        reason = " ".join(evidence.safety) or ALWAYS
 
         def decide(state: State) -> Event:
             require_champion(state, against)

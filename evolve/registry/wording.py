@@ -5,6 +5,8 @@ from datetime import UTC, datetime
 
 from evolve.registry.records import Event, Evidence
 
+ALWAYS = "This workspace sends every change to a person."
+
 _SENTENCES = {
     "base": "Version {version} became the base.",
     "promotion": "Version {version} was promoted over version {previous}.",

@@ -147,7 +147,7 @@ class TeamServer:
 
 @contextmanager
 def team_server(folder):
-    """`mlflow server` as deploy/compose.yaml runs it: basic-auth, PostgreSQL, and artifacts that it serves."""
+    """`mlflow server` as deploy/compose.yaml runs it: basic-auth, PostgreSQL and served artifacts."""
     with postgres() as cluster:
         config = folder / "auth.ini"
         config.write_text(
