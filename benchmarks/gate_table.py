@@ -97,7 +97,7 @@ def once_each(accept: Callable[[list[float]], bool]) -> Rule:
 
 
 def simple_betting(tasks: list[str], run_pair: RunPair, seed: int) -> tuple[bool, int]:
-    """Even draws and a few fixed bets; then rerun each task that only the champion may pass."""
+    """Even draws and a few fixed bets; then rerun each task that only the champion tends to pass."""
     rng = random.Random(f"simple {seed}")
     seen: dict[str, list[tuple[float, float]]] = {task: [] for task in tasks}
     bets = (0.15, 0.3, 0.5, 0.75)
@@ -112,7 +112,7 @@ def simple_betting(tasks: list[str], run_pair: RunPair, seed: int) -> tuple[bool
         gain = [wealth * (1 + bet * difference) for wealth, bet in zip(gain, bets, strict=True)]
         no_gain = [wealth * (1 + bet * (0.1 - difference)) for wealth, bet in zip(no_gain, bets, strict=True)]
     for task, rows in seen.items():
-        while not any(row[1] for row in rows) and 2 * sum(row[0] for row in rows) >= len(rows):
+        while not rows or fmean(row[1] for row in rows) < 0.5 <= fmean(row[0] for row in rows):
             if sum(row[0] for row in rows) >= 5 or pairs == MAX_PAIRS:
                 return False, pairs
             rows.append(run_pair(task))
