@@ -112,8 +112,8 @@ def simple_betting(tasks: list[str], run_pair: RunPair, seed: int) -> tuple[bool
         gain = [wealth * (1 + bet * difference) for wealth, bet in zip(gain, bets, strict=True)]
         no_gain = [wealth * (1 + bet * (0.1 - difference)) for wealth, bet in zip(no_gain, bets, strict=True)]
     for task, rows in seen.items():
-        while not rows or fmean(row[1] for row in rows) < 0.5 <= fmean(row[0] for row in rows):
-            if sum(row[0] for row in rows) >= 5 or pairs == MAX_PAIRS:
+        while not rows or (fmean(row[0] for row in rows) >= 0.5 and fmean(row[1] for row in rows) < 0.25):
+            if sum(row[0] - row[1] for row in rows) >= 6 or pairs == MAX_PAIRS:
                 return False, pairs
             rows.append(run_pair(task))
             pairs += 1
