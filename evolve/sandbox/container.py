@@ -25,6 +25,7 @@ class Container:
     cgroups = True
 
     def __init__(self, api: APIClient, *, measure_disk: bool, **options: Any) -> None:
+        """Takes over `api`: a shared client keeps a connection open for each container it has named."""
         self._api = api
         self._measure_disk = measure_disk
         self._buffer = bytearray()
@@ -92,6 +93,7 @@ class Container:
             if self._stream is not None:
                 self._stream._response.close()
                 self._stream.close()
+            self._api.close()
 
 
 def owner_label() -> dict[str, str]:

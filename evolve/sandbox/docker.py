@@ -85,7 +85,7 @@ class Docker:
 
     def start(self, prepared: Prepared, limits: Limits, hidden: list[str]) -> Container:
         return Container(
-            self._api,
+            connect(self._api.api_version),
             measure_disk=prepared.in_image,
             image=prepared.image,
             entrypoint=list(layout.SUPERVISOR),

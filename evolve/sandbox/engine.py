@@ -14,10 +14,9 @@ if TYPE_CHECKING:
 
 _GREETING_SECONDS = 20
 _PATIENCE_SECONDS = 300
-_POOL = 64
 
 
-def connect() -> APIClient:
+def connect(version: str = "auto") -> APIClient:
     """The engine that the `docker` command would use. The SDK alone ignores the chosen context."""
     from docker import APIClient
     from docker.context import ContextAPI
@@ -29,7 +28,7 @@ def connect() -> APIClient:
         raise SandboxError(
             f"the engine at {address} is not on a local socket, so it cannot mount the harness"
         )
-    api = APIClient(base_url=address, version="auto", timeout=_GREETING_SECONDS, max_pool_size=_POOL)
+    api = APIClient(base_url=address, version=version, timeout=_GREETING_SECONDS)
     api.timeout = _PATIENCE_SECONDS
     return api
 

@@ -1,4 +1,4 @@
-"""Sandboxes that take nothing from this machine's system: a stock Python image, with the requirements in it."""
+"""Sandboxes that need none of this machine's programs: a stock Python image, with the requirements."""
 
 from __future__ import annotations
 
