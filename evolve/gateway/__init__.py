@@ -1,4 +1,4 @@
-"""The model seam: every call of a harness passes here, to be recorded, replayed, budgeted or broken on purpose."""
+"""The model seam: every call of a harness is recorded, replayed, budgeted or broken on purpose here."""
 
 from evolve.gateway.budget import Budget, Spend
 from evolve.gateway.call import Call

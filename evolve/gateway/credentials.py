@@ -26,7 +26,9 @@ class Secrets:
 
     def add(self, value: str | None) -> None:
         value = (value or "").strip()
-        if len(value) >= _SHORTEST_SECRET and value not in self._values:
+        # A server that takes any key is often given a word such as "anything", which replies may use too.
+        is_word = value.isalpha() and len(value) < 2 * _SHORTEST_SECRET
+        if len(value) >= _SHORTEST_SECRET and not is_word and value not in self._values:
             self._values = sorted([*self._values, value], key=len, reverse=True)
 
     def scrub(self, text: str) -> str:

@@ -1,4 +1,4 @@
-"""Faults made on purpose. They depend on the seed and the call's place alone, so a pair meets the same ones."""
+"""Faults made on purpose. Only the seed and a call's place decide them, so a pair meets the same ones."""
 
 import random
 

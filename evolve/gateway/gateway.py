@@ -4,13 +4,13 @@ import asyncio
 import itertools
 import os
 import shutil
-import tempfile
 import threading
 from collections.abc import Coroutine, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any, Literal, Self, TypeVar
 
+from evolve.causes import Cause, remedy
 from evolve.errors import OutageError
 from evolve.gateway.budget import Budget
 from evolve.gateway.credentials import USUAL_VARIABLES, Secrets
@@ -25,14 +25,14 @@ from evolve.gateway.recording import Recording
 from evolve.gateway.server import SessionServer
 from evolve.gateway.services import Services
 from evolve.gateway.session import Session
+from evolve.gateway.sockets import socket_folder
 from evolve.gateway.switchboard import Switchboard
 from evolve.settings import Settings
 from evolve.settings.model import FaultSettings
 
 T = TypeVar("T")
 
-_LONGEST_FOLDER = 70
-"""A Unix socket's whole path must fit in about 100 bytes."""
+_PROBE_SECONDS = 120.0
 
 
 class Gateway:
@@ -49,10 +49,8 @@ class Gateway:
         self._is_open = False
 
     def __enter__(self) -> Self:
-        parent = tempfile.gettempdir()
-        self._folder = Path(
-            tempfile.mkdtemp(prefix="evolve-gw-", dir=parent if len(parent) < _LONGEST_FOLDER else "/tmp")
-        )
+        self._stack = ExitStack()
+        self._folder = self._stack.enter_context(socket_folder())
         self._loop = asyncio.new_event_loop()
         self._thread = threading.Thread(target=self._loop.run_forever, name="gateway", daemon=True)
         self._thread.start()
@@ -68,17 +66,28 @@ class Gateway:
             self._loop.call_soon_threadsafe(self._loop.stop)
             self._thread.join()
             self._loop.close()
-            shutil.rmtree(self._folder, ignore_errors=True)
+            self._stack.close()
 
     def model(self, role: str = "model") -> ResolvedModel:
         return self._live(role).model
 
     def check(self, role: str = "model") -> None:
-        """Make the smallest real call. Raises OutageError, InputError or BudgetExhaustedError with the remedy."""
+        """Make the smallest real call. Raises OutageError, InputError or BudgetExhaustedError."""
         model = self.model(role)
-        probe = {"messages": [{"role": "user", "content": "Say OK."}], "max_tokens": 16}
-        with self.session(role=role) as session:
-            call = session.send(probe, protocol="messages")
+        probe = {"messages": [{"role": "user", "content": "Say OK."}]}
+        timeout = (
+            None if model.provider == "local" else _PROBE_SECONDS
+        )  # the local model may have to download
+        try:
+            with self.session(role=role) as session:
+                call = session.send({**probe, "max_tokens": 16}, protocol="messages", timeout=timeout)
+                if call.status != 200:  # a model that reasons may refuse so low a limit
+                    call = session.send(probe, timeout=timeout)
+        except TimeoutError as error:
+            raise OutageError(
+                f"The provider of {model.name} gave no answer in {_PROBE_SECONDS:g} s. "
+                f"{remedy(Cause.PROVIDER_UNAVAILABLE)}"
+            ) from error
         if call.status != 200:
             raise OutageError(
                 f"The provider of {model.name} refused the simplest request: "

@@ -6,11 +6,11 @@ from collections.abc import Mapping
 from urllib.parse import urlsplit
 
 from evolve.gateway.budget import Budget
+from evolve.gateway.call import Call
 from evolve.gateway.link import Answer, Link
 from evolve.gateway.prices import LIMIT_FIELDS, Price, find_price, guess_tokens, most_cost
 from evolve.gateway.protocols import COUNT_TOKENS, dialect_of
-from evolve.gateway.protocols.wire import Json, Tokens, error_message, dumps
-from evolve.gateway.call import Call
+from evolve.gateway.protocols.wire import Json, Tokens, dumps, error_message
 from evolve.gateway.translation import translate_request, translate_response
 from evolve.gateway.translation.limits import present
 from evolve.gateway.upstreams.openai import base_url_of

@@ -56,7 +56,7 @@ class Playback:
             append_call(self._journal_path, call)
 
     def _from_prefix(self, call: Call, *, by_order: bool) -> bool:
-        # What a service holds depends on what the agent has done, so the two part from the recording together.
+        # What a service holds depends on what the agent has done, so the two go live together.
         lane = self._role if call.role == SERVICE else call.role
         if lane in self._diverged:
             return False

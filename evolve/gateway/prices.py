@@ -32,12 +32,10 @@ def find_price(model: ResolvedModel, name: str, *, required: bool) -> Price | No
         return lambda tokens: 0.0
     if price := _from_table(model, name):
         return price
-    advice = (
-        f"Set `prices = {{ input = ..., output = ... }}` under [{model.table}], in dollars a million tokens"
-    )
+    advice = f"Set `prices = {{ input = ..., output = ... }}` ($ a million tokens) under [{model.table}]"
     if required:
         raise InputError(
-            f"evolve.toml: `budget.max_usd` is set, but no price is known for {name}. {advice}, or remove max_usd."
+            f"evolve.toml: `budget.max_usd` needs a price for {name}, and none is known. {advice}."
         )
     log.warning("No price is known for %s, so its cost is reported as unknown. %s.", name, advice)
     return None

@@ -68,7 +68,7 @@ class Services:
         call = Call(SERVICE, SERVICE, asked | _pack(self._secrets.scrub_bytes(body)), started=time.time())
         try:
             if name in self.stubs:
-                # A stub is fresh for each rollout and its state is what gets verified, so it sees every call.
+                # A stub is fresh for each rollout and its state gets verified, so it sees every call.
                 await self._forward(call, rest, request.headers, body)
             elif not self._board.playback.serve(call, self._board.step):
                 await self._forward(call, rest, request.headers, body)

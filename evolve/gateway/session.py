@@ -1,5 +1,6 @@
 """One rollout's view of the gateway: where to connect, with which key, and how it went."""
 
+import asyncio
 from collections.abc import Callable, Coroutine
 from functools import cached_property
 from pathlib import Path
@@ -103,12 +104,14 @@ class Session:
         if self.outage:
             raise OutageError(self.outage.message)
 
-    def send(self, request: Json, *, protocol: str = "chat", role: str | None = None) -> Call:
-        """Make one call from evolve itself. A request that the provider refuses comes back with its status."""
-        return self._send(Call(role or self.recording.role, protocol, request))
+    def send(
+        self, request: Json, *, protocol: str = "chat", role: str | None = None, timeout: float | None = None
+    ) -> Call:
+        """Make one call from evolve itself. A refused request comes back with its status."""
+        return self._send(Call(role or self.recording.role, protocol, request), timeout)
 
     def ask_again(self, recording: Recording, fork: Fork) -> Call:
-        """Put one recorded request to the model again, with the fork's tool result or model, and no harness."""
+        """Put one recorded request to the model again, with the fork's changes and no harness."""
         fork.check(recording)
         if (asked := request_at(recording, fork.step)) is None:
             raise InputError(f"The recording ends before step {fork.step}. Choose an earlier one.")
@@ -117,10 +120,11 @@ class Session:
             request = with_result(asked.protocol, request, last_result_id(asked) or "", fork.tool_result)
         return self._send(Call(self.recording.role, asked.protocol, request, model=fork.model or ""))
 
-    def _send(self, call: Call) -> Call:
+    def _send(self, call: Call, timeout: float | None = None) -> Call:
         async def answer() -> None:
             self._server.track()
-            await self._board.answer(call, call.request, {})
+            async with asyncio.timeout(timeout):
+                await self._board.answer(call, call.request, {})
 
         self._run(answer())
         if call.source == "gateway":

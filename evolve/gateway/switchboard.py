@@ -26,6 +26,8 @@ log = logging.getLogger(__name__)
 STOPPED = 424
 """The status of a call that evolve cannot answer. No client retries it."""
 
+_MOST_REFUSALS_KEPT = 200
+"""In a row: a harness that retries with no pause must not fill the memory."""
 _PATIENCE = 1.0
 _SILENCE = 20.0
 
@@ -70,7 +72,8 @@ class Switchboard:
 
     def record(self, call: Call) -> None:
         call.ended = time.time()
-        self.recording.calls.append(call)
+        if call.source != "gateway" or call.status == 200 or self._failures < _MOST_REFUSALS_KEPT:
+            self.recording.calls.append(call)
         if call.source in ("prefix", "journal"):
             self.replayed_seconds += call.seconds
         if call.source == "prefix" and call.is_model_call:
@@ -143,7 +146,7 @@ class Switchboard:
         was_held_up = wait.seconds > elapsed / 2 and (wait.faults or elapsed > _PATIENCE)
         if was_held_up or (not live.link.answers and elapsed > _SILENCE):
             cause = Cause.PROVIDER_UNAVAILABLE
-            message = f"The harness gave up on a call after {elapsed:.0f} s in which the provider was failing or full."
+            message = f"The harness gave up after {elapsed:.0f} s on a provider that was failing or full."
             self.stop(UnabsorbedError(Outage(cause, f"{message} {remedy(cause)}")))
 
 

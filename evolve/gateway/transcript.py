@@ -88,7 +88,7 @@ def _new_steps(asked: list[Step], thread: _Thread) -> list[Step]:
 
 
 def _settle_reply(thread: _Thread, asked: list[Step], call: Call) -> None:
-    """Calls that the harness threw away with their turn, to ask again, were never part of the conversation."""
+    """Calls that the harness threw away, to ask again, were never part of the conversation."""
     reply, thread.reply = thread.reply, None
     if (
         not reply

@@ -17,10 +17,10 @@ def _check_url(url: str) -> str:
     return url.strip().rstrip("/")
 
 
-def _check_variable(name: str) -> str:
-    if not re.fullmatch(r"[A-Za-z_]\w*", name):
-        raise ValueError("give the name of an environment variable, such as MY_KEY, and not its value")
-    return name
+def check_variables(key: str, *names: str | None) -> None:
+    """Checked on the whole table, so that the message does not repeat a key that was pasted there."""
+    if not all(name is None or re.fullmatch(r"[A-Za-z_]\w*", name) for name in names):
+        raise ValueError(f"`{key}` takes the name of an environment variable, such as MY_KEY, not its value")
 
 
 def _check_pattern(pattern: str) -> str:
@@ -33,7 +33,6 @@ def _check_pattern(pattern: str) -> str:
 
 
 Url = Annotated[str, AfterValidator(_check_url)]
-Variable = Annotated[str, AfterValidator(_check_variable)]
 OneOrMore = BeforeValidator(lambda value: [value] if isinstance(value, str) else value)
 Command = Annotated[list[str], BeforeValidator(lambda v: shlex.split(v) if isinstance(v, str) else v)]
 
@@ -43,40 +42,41 @@ class PriceSettings(Section):
 
     input: float = Field(ge=0)
     output: float = Field(ge=0)
-    cache_read: float | None = Field(None, ge=0)
-    cache_write: float | None = Field(None, ge=0)
+    cache_read: float | None = Field(default=None, ge=0)
+    cache_write: float | None = Field(default=None, ge=0)
 
 
 class RetrySettings(Section):
     """How long the gateway absorbs a provider's faults before it calls them an outage."""
 
-    attempts: int = Field(10, ge=1)
-    first_delay_seconds: float = Field(0.25, ge=0)
-    max_delay_seconds: float = Field(16, ge=0)
-    max_retry_after_seconds: float = Field(120, ge=0)
-    max_wait_seconds: float = Field(600, ge=0)
+    attempts: int = Field(default=10, ge=1)
+    first_delay_seconds: float = Field(default=0.25, ge=0)
+    max_delay_seconds: float = Field(default=16, ge=0)
+    max_retry_after_seconds: float = Field(default=120, ge=0)
+    max_wait_seconds: float = Field(default=600, ge=0)
 
 
 class ModelSettings(Section):
     provider: Literal["anthropic", "openai", "bedrock", "vertex", "local"] | None = None
-    name: str | None = Field(None, min_length=1)
+    name: str | None = Field(default=None, min_length=1)
     base_url: Url | None = None
-    api_key_env: Annotated[list[Variable], OneOrMore] = Field(default_factory=list)
+    api_key_env: Annotated[list[str], OneOrMore] = Field(default_factory=list)
     api_key_command: Command = Field(default_factory=list)
     """Prints a key or token, and is run again when the provider refuses the last one."""
     region: str | None = None
     project: str | None = None
-    temperature: float | None = Field(None, ge=0, le=2)
-    max_tokens: int | None = Field(None, ge=1)
+    temperature: float | None = Field(default=None, ge=0, le=2)
+    max_tokens: int | None = Field(default=None, ge=1)
     """The limit on output for a request that sets none."""
-    max_concurrency: int | None = Field(None, ge=1)
-    timeout_seconds: float = Field(600, gt=0)
+    max_concurrency: int | None = Field(default=None, ge=1)
+    timeout_seconds: float = Field(default=600, gt=0)
     enforce_rules: bool = True
     prices: PriceSettings | None = None
     retry: RetrySettings = RetrySettings()
 
     @model_validator(mode="after")
     def _is_complete(self) -> Self:
+        check_variables("api_key_env", *self.api_key_env)
         if self.provider is None and (self.base_url or self.api_key_env or self.api_key_command):
             raise ValueError('add `provider`: "anthropic", or "openai" for any compatible server')
         if self.provider in ("openai", "bedrock", "vertex") and not self.name:
@@ -87,19 +87,19 @@ class ModelSettings(Section):
 
 
 class BudgetSettings(Section):
-    max_rollouts: int = Field(2000, ge=0)
-    max_usd: float | None = Field(None, ge=0)
-    max_minutes: float | None = Field(None, gt=0)
+    max_rollouts: int = Field(default=2000, ge=0)
+    max_usd: float | None = Field(default=None, ge=0)
+    max_minutes: float | None = Field(default=None, gt=0)
 
 
 class FaultSettings(Section):
     """Faults made on purpose, each as the share of model calls that meet it."""
 
-    rate_limited: float = Field(0, ge=0, le=1)
-    overloaded: float = Field(0, ge=0, le=1)
-    connection_reset: float = Field(0, ge=0, le=1)
-    stream_cut: float = Field(0, ge=0, le=1)
-    truncated_arguments: float = Field(0, ge=0, le=1)
+    rate_limited: float = Field(default=0, ge=0, le=1)
+    overloaded: float = Field(default=0, ge=0, le=1)
+    connection_reset: float = Field(default=0, ge=0, le=1)
+    stream_cut: float = Field(default=0, ge=0, le=1)
+    truncated_arguments: float = Field(default=0, ge=0, le=1)
 
     @model_validator(mode="after")
     def _fits(self) -> Self:

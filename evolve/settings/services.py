@@ -6,7 +6,7 @@ from urllib.parse import urlsplit
 
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
-from evolve.settings.model import OneOrMore, Url, Variable
+from evolve.settings.model import OneOrMore, Url, check_variables
 from evolve.tomlfile import Section
 
 
@@ -32,17 +32,19 @@ Method = Annotated[
 class ServiceSettings(Section):
     url: Url | None = None
     """None for a service that exists only as a task's stub."""
-    url_env: Variable | None = None
+    url_env: str | None = None
     """The variable in which the harness finds its local URL; NAME_URL by default."""
-    methods: Annotated[list[Method], OneOrMore] = Field(["GET", "HEAD", "OPTIONS"])
-    credential_env: Variable | None = None
-    credential_header: str = Field("Authorization", pattern=r"^[A-Za-z0-9_-]+$")
+    methods: Annotated[list[Method], OneOrMore] = Field(default=["GET", "HEAD", "OPTIONS"])
+    credential_env: str | None = None
+    credential_header: str = Field(default="Authorization", pattern=r"^[A-Za-z0-9_-]+$")
     credential_prefix: str | None = None
     """What precedes the credential: `Bearer ` in Authorization, and nothing in other headers."""
-    timeout_seconds: float = Field(60, gt=0)
+    timeout_seconds: float = Field(default=60, gt=0)
 
     @model_validator(mode="after")
-    def _is_plain_address(self) -> Self:
+    def _holds_no_secret(self) -> Self:
+        check_variables("url_env", self.url_env)
+        check_variables("credential_env", self.credential_env)
         parts = urlsplit(self.url or "")
         if parts.username or parts.query or parts.fragment:
             raise ValueError("`url` may hold no password or query; name a credential in `credential_env`")

@@ -33,7 +33,7 @@ class Reply:
     status: int = 200
     """With any other status, `text` is the error's message."""
     headers: dict = field(default_factory=dict)
-    body: dict | None = None
+    body: dict | bytes | None = None
     """A whole response, sent in place of one made from `text` and `calls`."""
     drop: str | None = None
     """Hang up "before" the response, or in the "middle" of it."""
@@ -166,8 +166,8 @@ class _Handler(BaseHTTPRequestHandler):
         if path.endswith("/count_tokens"):
             return self._send(Reply(), b'{"input_tokens": 42}')
         # Bedrock and Vertex put the model in the path, and speak Messages.
-        is_cloud = path.endswith(("/invoke", "awPredict"))
-        dialect = next((d for d in DIALECTS.values() if d.PATH == path), is_cloud and DIALECTS["messages"])
+        is_cloud = path.endswith(("/invoke", "-response-stream", "awPredict"))
+        dialect = next((d for d in DIALECTS.values() if path == d.PATH), is_cloud and DIALECTS["messages"])
         if not dialect:
             return self._send(Reply(status=404), b'{"error": {"message": "Not Found"}}')
         headers = {name.lower(): value for name, value in self.headers.items()}
@@ -178,6 +178,8 @@ class _Handler(BaseHTTPRequestHandler):
                 reply, json.dumps(reply.body or dialect.error(reply.status, reply.text)).encode()
             )
         response = reply.body or provider.render(reply, conversation)
+        if isinstance(response, bytes):
+            return self._send(reply, response)
         if body.get("stream"):
             data = b"".join(event.encode() for event in dialect.to_events(response, body))
             return self._send(reply, data, "text/event-stream")

@@ -116,7 +116,7 @@ def to_events(response: Json, request: Json) -> list[Event]:
         message = dict(choice.get("message") or {})
         calls = objects(message.pop("tool_calls", None))
         deltas = [message, *({"tool_calls": [{**call, "index": n}]} for n, call in enumerate(calls))]
-        parts = [{"index": index, "delta": delta, "finish_reason": None} for delta in deltas]
+        parts: list[Json] = [{"index": index, "delta": delta, "finish_reason": None} for delta in deltas]
         parts.append({"index": index, "delta": {}, "finish_reason": choice.get("finish_reason") or "stop"})
         chunks += [{**head, "choices": [part]} for part in parts]
     if wants_usage(request):
@@ -130,7 +130,7 @@ def wants_usage(request: Json) -> bool:
 
 
 def without_usage(events: Sequence[Event]) -> list[Event]:
-    """Leave out the chunk with no choices that the gateway asked for: a client that did not may trip on it."""
+    """Leave out the chunk with no choices, on which a client that did not ask for it may trip."""
     return [e for e in events if not any(p.get("usage") and not p.get("choices") for p in payloads([e]))]
 
 

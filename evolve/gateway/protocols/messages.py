@@ -88,8 +88,9 @@ def _bad_result(index: int, content: list[Json], asked: list[str]) -> str | None
         where = f"messages.{index}.content.{place}"
         if str(block.get("tool_use_id")) not in asked:
             return (
-                f"{where}: unexpected `tool_use_id` found in `tool_result` blocks: {block.get('tool_use_id')}. "
-                "Each `tool_result` block must have a corresponding `tool_use` block in the previous message."
+                f"{where}: unexpected `tool_use_id` found in `tool_result` blocks: "
+                f"{block.get('tool_use_id')}. Each `tool_result` block must have a corresponding "
+                "`tool_use` block in the previous message."
             )
         inner = blocks(block.get("content"))
         if block.get("is_error") and not any(

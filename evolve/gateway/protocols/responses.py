@@ -78,7 +78,7 @@ def truncate(response: Json) -> bool:
 
 
 def to_events(response: Json, request: Json) -> list[Event]:
-    opening = {**response, "status": "in_progress", "output": [], "usage": None}
+    opening: Json = {**response, "status": "in_progress", "output": [], "usage": None}
     steps: list[tuple[str, Json]] = [
         ("created", {"response": opening}),
         ("in_progress", {"response": opening}),

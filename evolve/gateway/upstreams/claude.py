@@ -94,8 +94,8 @@ class ClaudeUpstream:
                 return anthropic.AsyncAnthropicVertex(access_token=key, **common)
         except (ValueError, ImportError) as error:
             raise InputError(
-                f"evolve.toml: [{self._model.table}] cannot reach {self._model.provider}: {error} Set `region` "
-                f"there, and check that `evolve-harness[{self._model.provider}]` is installed."
+                f"evolve.toml: [{self._model.table}] cannot reach {self._model.provider}: {error} "
+                f"Set `region` there, and install `evolve-harness[{self._model.provider}]`."
             ) from error
         common["base_url"] = settings.base_url and settings.base_url.removesuffix("/v1")
         return anthropic.AsyncAnthropic(api_key=key or "none", **common)

@@ -1,0 +1,91 @@
+import queue
+import threading
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+from evolve.errors import BudgetExhaustedError, InputError
+from evolve.gateway import Budget, Spend
+from evolve.settings.model import BudgetSettings
+from tests.gateway.client import asking, say
+from tests.support.provider import Reply
+
+A_CENT_A_TOKEN = {"prices": {"input": 0, "output": 10_000}}
+
+
+def test_rollouts_stop_at_the_limit_with_one_warning():
+    warnings = queue.Queue()
+    budget = Budget(BudgetSettings(max_rollouts=10), warnings.put)
+    budget.restore(Spend(rollouts=6))
+    for _ in range(4):
+        budget.reserve_rollout()
+    with pytest.raises(BudgetExhaustedError, match=r"budget\.max_rollouts"):
+        budget.reserve_rollout()
+    assert warnings.get(timeout=60) == "This run has used 80% of `budget.max_rollouts` (10)."
+    assert (budget.spent.rollouts, warnings.empty()) == (10, True)
+
+
+def test_minutes_carry_over_from_an_interrupted_run():
+    now = [0]
+    budget = Budget(BudgetSettings(max_minutes=10), clock=lambda: now[0])
+    budget.restore(Spend(minutes=9))
+    now[0] = 59
+    budget.reserve_rollout()
+    now[0] = 60
+    with pytest.raises(BudgetExhaustedError, match="max_minutes"):
+        budget.reserve_rollout()
+
+
+def test_the_end_of_time_cuts_a_call_short(provide, connect):
+    release = threading.Event()
+    gateway = connect(provide(lambda conversation: str(release.wait(200))), budget={"max_minutes": 0.01})
+    with gateway.session() as session:
+        assert say(session).status == 424
+    release.set()
+    assert (session.budget_exhausted, session.outage) == (True, None)
+
+
+@pytest.mark.parametrize(("written", "answered"), [(50, 4), (10, 16)])
+def test_parallel_calls_use_the_dollars_without_overrunning(provide, connect, written, answered):
+    provider = provide(lambda conversation: Reply("ok", tokens=(1, written)))
+    gateway = connect(provider, model=A_CENT_A_TOKEN, budget={"max_usd": 2.05})
+
+    def rollout(number):
+        with gateway.session("proposer" if number % 2 else "model") as session:
+            say(session)  # 50 tokens at most: half a dollar is set aside
+        return session.budget_exhausted
+
+    with ThreadPoolExecutor(20) as pool:
+        assert list(pool.map(rollout, range(20))).count(False) == len(provider.requests) == answered
+    assert gateway.budget.spent.usd == pytest.approx(written * answered / 100)
+    with gateway.session() as session, pytest.raises(BudgetExhaustedError, match="max_usd"):
+        session.send(asking("hi"))
+
+
+def test_a_known_model_is_priced_from_the_table_with_its_cache(provide, connect):
+    provider = provide(lambda conversation: Reply("ok", tokens=(1_000_000, 100_000, 400_000)))
+    gateway = connect(provider, model={"name": "gpt-4o"})
+    gateway.check()
+    assert gateway.budget.spent.usd == pytest.approx(0.6 * 2.5 + 0.4 * 1.25 + 0.1 * 10)
+
+
+def test_an_unknown_price_is_null_with_one_warning(provide, connect, caplog):
+    gateway = connect(provide())
+    for _ in range(2):
+        with gateway.session() as session:
+            say(session)
+    assert (gateway.budget.spent.usd, session.recording.cost_usd) == (None, None)
+    assert caplog.text.count("No price is known for scripted") == 1
+
+
+def test_an_unknown_price_is_an_error_under_a_dollar_limit(provide, connect):
+    with pytest.raises(InputError, match=r"max_usd.*scripted.*prices"):
+        connect(provide(), budget={"max_usd": 5}).check()
+
+
+def test_a_provider_that_reports_no_usage_is_not_free(provide, connect, caplog):
+    bare = Reply(body={"choices": [{"message": {"role": "assistant", "content": "word " * 100}}]})
+    gateway = connect(provide(lambda conversation: bare), model=A_CENT_A_TOKEN)
+    gateway.check()
+    assert gateway.budget.spent.usd > 1
+    assert "reports no usage" in caplog.text
