@@ -14,8 +14,9 @@ from evolve.tasks import Task
 from evolve.traces import Step, Trace
 from evolve.traces.native import dump_trace
 
-# Shell and not Python: it starts ten times faster, and every task's image can already run test.sh.
-_DUMP = "find . -type f -size -2048 ! -path '*/.git/*' -exec sh -c 'for f; do echo \"$f\"; cat \"$f\"; done' sh {} +"
+# Every file of less than 1 MB, each after its name.
+_DUMP = """find . -type f -size -2048 ! -path '*/.git/*' \\
+    -exec sh -c 'for file; do echo "$file"; cat "$file"; done' sh {} +"""
 _SECONDS_BETWEEN_LINES = 15
 
 log = logging.getLogger(__name__)

@@ -93,10 +93,9 @@ def _file_of(call: ToolCall) -> tuple[PurePosixPath | None, bool]:
 
 
 def _without_line_numbers(text: str) -> str:
-    numbered = all(_LINE_NUMBER.match(line) for line in text.splitlines() if line)
-    return (
-        _LINE_NUMBER.sub("", text) if numbered and text.lstrip().startswith("1") and text[0] == " " else text
-    )
+    """Viewers pad their numbers with spaces, which a table that starts with an id does not."""
+    numbered = text.startswith(" ") and all(_LINE_NUMBER.match(line) for line in text.splitlines() if line)
+    return _LINE_NUMBER.sub("", text) if numbered else text
 
 
 def _notes(trace: Trace, files: list[str]) -> str:

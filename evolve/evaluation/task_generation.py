@@ -31,7 +31,7 @@ def generate_tasks(
     known: Sequence[Task] = (),
     parallel: int = 1,
 ) -> list[Task]:
-    """Add `count` tasks of each family to a folder, none a duplicate of a known one. On an error, add none."""
+    """Add `count` tasks of each family to a folder, all unlike the known ones. On an error, add none."""
     folder.mkdir(parents=True, exist_ok=True)
     seen = {task.question for task in known}
     made: list[Task] = []

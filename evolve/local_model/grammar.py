@@ -29,7 +29,7 @@ def reply_grammar(
         rules = [_ANSWER]
     if tools:
         rules.append(f"call: {' | '.join(map(_call, tools))}")
-    # llama.cpp lets only one of a model's end tokens through a grammar, and may pick one that it never writes.
+    # llama.cpp lets one end token through a grammar, and may pick one that the model never writes.
     start = f"start: reply {end}?" if re.fullmatch(r"<[^<>\s]+>", end) else "start: reply"
     return "\n".join(["%llguidance {}", start, *rules, ""])
 

@@ -92,6 +92,11 @@ def _install(repository: str, wanted: str | None, target: Path) -> None:
             log.info(f"Converting it to 4 bits, into {target.parent}.")
             convert(folder, weights, draft, repository)
         draft.replace(target)
+    except (ValueError, KeyError, TypeError) as error:
+        raise InputError(
+            f"evolve cannot convert {repository}: its files are damaged or not as expected ({error!r}). "
+            "Remove it from the hub's cache and try again, or name a GGUF build as `model.name`."
+        ) from error
     finally:
         draft.unlink(missing_ok=True)
 
