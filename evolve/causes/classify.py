@@ -2,26 +2,37 @@
 
 import re
 from dataclasses import dataclass
-from functools import cache, lru_cache
+from functools import lru_cache
 
+from evolve.causes.hints import GENERIC, REFINING
+from evolve.causes.rule import Rule, first_match
 from evolve.causes.vocabulary import Cause, Owner
-from evolve.causes.wordings import GENERIC, SPECIFIC, Rule
+from evolve.causes.wordings import LONG_CAP, SPECIFIC
 
 _EDGE = 3000
 """How much of each end of a long text is read."""
 _LONGEST_WAIT = 3600.0
+_SHORT_WAIT = 120.0
 
 _FRAME = r'(?m)^[ \t|]*File "[^\n]*", line \d+[^\n]*\n(?:[ \t|]{4,}(?!File ")[^\n]*\n)*|^\s+at [^\n]*(?:\n|$)'
+_COLOUR = r"\x1b\[[\d;]*m"
+_WRAPPED_BUG = (
+    r"apiconnectionerror.{0,200}(?:has no attribute|not subscriptable|not iterable|index out of range)"
+)
 _BUG = (
     r"(?m)^(?:uncaught )?(?:key|index|attribute|name|type|unboundlocal|zerodivision|assertion|syntax"
     r"|indentation|recursion|reference|range|notimplemented)error\b(?!.*(?:fetch|terminated|api.?key"
     r"|_token\b|authentication|network|unterminated string|unexpected end of json)).*\s*\Z"
 )
 _STATUS = (
-    r"(?:status(?:[ _]?code)?|code|error|http(?:/[\d.]+)?|returned|response|failed|with)\W{1,5}([45]\d\d)\b(?![.,]\d)"
-    r"|^\W*([45]\d\d)\b|[(\[]([45]\d\d)[)\] ]"
+    r"(?:status(?:[ _]?code)?|code|error|http(?:/[\d.]+)?|returned|response|failed|with)\W{1,5}([45]\d\d)\b"
+    r"(?![.,]\d)"
+    r"|^\W*([45]\d\d)\b|[(\[]([45]\d\d)[)\] ]|[:-] ([45]\d\d)(?= [a-z{<]|$)"
 )
-_WAIT = r"(?:try again|retry|resets?|wait)(?:[ -]after| in)?\W{1,3}(?:(\d+) ?d(?:ays?)?,? ?)?(?:(\d+) ?h(?:ours?|rs?)?,? ?)?(?:(\d+) ?m(?:in(?:ute)?s?)?(?![a-z]),? ?)?(?:([\d.]+)(?! ?ms|[\d.]))?"
+_WAIT = (
+    r"(?:try again|retry(?:delay)?|resets?|wait)(?:[ -]after| in)?\W{1,4}(?:(\d+) ?d(?:ays?)?,? ?)?"
+    r"(?:(\d+) ?h(?:ours?|rs?)?,? ?)?(?:(\d+) ?m(?:in(?:ute)?s?)?(?![a-z]),? ?)?(?:([\d.]+)(?! ?ms|[\d.]))?"
+)
 _BY_STATUS = {
     401: Cause.CREDENTIALS_INVALID,
     402: Cause.QUOTA_EXHAUSTED,
@@ -36,6 +47,7 @@ _BY_STATUS = {
     498: Cause.PROVIDER_UNAVAILABLE,
     499: Cause.CONNECTION_FAILED,
 }
+_VAGUE = (None, 400, 403, 404, 422, 500)
 _PASSING = (Cause.RATE_LIMITED, Cause.PROVIDER_UNAVAILABLE, Cause.CONNECTION_FAILED)
 
 
@@ -58,31 +70,37 @@ def classify_error(text: str, status: int | None = None) -> ErrorClass:
 @lru_cache(maxsize=1024)
 def _classify(text: str, status: int | None) -> tuple[Cause, bool]:
     # A stack's frames quote source code, whose words (`timeout=`, `except RateLimitError`) mislead.
-    text = re.sub(_FRAME, "", text).lower().replace("’", "'")
-    if re.search(_BUG, text):
+    text = re.sub(_FRAME, "", re.sub(_COLOUR, "", text)).lower().replace("’", "'")
+    if re.search(_BUG, text) or re.search(_WRAPPED_BUG, text):
         return Cause.HARNESS_CRASH, False
-    text = " ".join(text.replace("\\n", " ").replace("\\", "").split())
-    if rule := _first_match(SPECIFIC, text):
-        if rule.cause is Cause.RATE_LIMITED and _stated_wait(text) > _LONGEST_WAIT:
-            return Cause.QUOTA_EXHAUSTED, False
-        return rule.cause, rule.retry
+    # So do links to a provider's pages on rate limits or billing.
+    text = " ".join(re.sub(r"https?://[^\s\"')]+", "url", text.replace("\\n", " ").replace("\\", "")).split())
+    if rule := first_match(SPECIFIC, text):
+        return _weigh_numbers(rule, text)
     stated = re.findall(_STATUS, text)
     status = int("".join(stated[-1])) if stated else status
+    if status in _VAGUE and (rule := first_match(REFINING, text)):
+        return rule.cause, rule.retry
     if status is not None and status >= 400:
         cause = _BY_STATUS.get(status, Cause.PROVIDER_UNAVAILABLE if status >= 500 else Cause.INVALID_REQUEST)
-        return cause, cause in _PASSING
-    if rule := _first_match(GENERIC, text):
-        return rule.cause, rule.retry
-    return Cause.UNKNOWN, False
+        return _weigh_numbers(Rule(cause, cause in _PASSING, ()), text)
+    rule = first_match(GENERIC, text)
+    return (rule.cause, rule.retry) if rule else (Cause.UNKNOWN, False)
 
 
-def _first_match(rules: tuple[Rule, ...], text: str) -> Rule | None:
-    return next((rule for rule in rules if _compiled(rule).search(text)), None)
-
-
-@cache
-def _compiled(rule: Rule) -> re.Pattern[str]:
-    return re.compile("|".join(rule.patterns))
+def _weigh_numbers(rule: Rule, text: str) -> tuple[Cause, bool]:
+    """Providers word rate limits and quotas alike; the figures that they quote tell them apart."""
+    if rule.cause is Cause.RATE_LIMITED:
+        sizes = re.search(r"limit:? (\d{1,12}),? requested:? ~?(\d{1,12})", text)
+        if _stated_wait(text) > _LONGEST_WAIT:
+            return Cause.QUOTA_EXHAUSTED, False
+        return rule.cause, rule.retry and not (sizes and int(sizes[2]) > int(sizes[1]))
+    if rule.cause is Cause.QUOTA_EXHAUSTED and 0 < _stated_wait(text) <= _SHORT_WAIT:
+        # A daily cap may offer a short delay too, and a harness may add its own "retrying in 2 s".
+        soon = re.search(r"please retry in|will reset after|retrydelay|try again in", text)
+        if soon and not first_match((LONG_CAP,), text) and "insufficient" not in text:
+            return Cause.RATE_LIMITED, True
+    return rule.cause, rule.retry
 
 
 def _stated_wait(text: str) -> float:

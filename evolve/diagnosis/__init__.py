@@ -2,7 +2,9 @@
 
 from evolve.causes import ErrorClass, classify_error
 from evolve.diagnosis.analysis import Analysis, diagnose
+from evolve.diagnosis.changes import Difference, difference
 from evolve.diagnosis.finding import Component, Example, Finding, Recovery
+from evolve.diagnosis.pipeline import analyze
 from evolve.diagnosis.run import Run
 from evolve.diagnosis.run_report import RunReport, examine
 from evolve.diagnosis.symptom import Evidence, Symptom
@@ -10,6 +12,7 @@ from evolve.diagnosis.symptom import Evidence, Symptom
 __all__ = [
     "Analysis",
     "Component",
+    "Difference",
     "ErrorClass",
     "Evidence",
     "Example",
@@ -18,7 +21,9 @@ __all__ = [
     "Run",
     "RunReport",
     "Symptom",
+    "analyze",
     "classify_error",
     "diagnose",
+    "difference",
     "examine",
 ]

@@ -13,14 +13,20 @@ _NARRATION = frozenset(
 )
 _EXIT = re.compile(r"""(?:exit(?:ed)?[ _]?(?:with )?(?:code|status)?|return ?code)["'>:= ]{1,4}(-?\d+)""")
 _OPENS_BADLY = re.compile(
-    r"\W{0,3}(?:observation:\s*)?(?:(?:tool[ _](?:use[ _]|call |execution )?)?(?:error|failed)\b(?!s|\W{1,4}(?:null|none|false|0)\b)"
-    r"|fatal|traceback|exception|invalid|unknown|validation (?:failed|error)|denied|blocked|refused|rejected|forbidden"
-    r"|(?:permission|access) (?:\w+ ){0,3}denied|(?:can ?not|could not|unable to|no such|missing)\b|[\w.]*(?:error|exception):"
-    r"|(?:ok|success)\W{1,4}false|status\W{1,5}(?:error|failed|denied)|npm err|e: |mcp error|an error occurred|the user (?:doesn.t want|denied|rejected|declined))"
+    r"\W{0,3}(?:observation:\s*)?"
+    r"(?:(?:tool[ _](?:use[ _]|call |execution )?)?(?:error|failed)\b(?!s|\W{1,4}(?:null|none|false|0)\b)"
+    r"|fatal|traceback|exception|invalid|unknown|validation (?:failed|error)|denied|blocked|refused"
+    r"|rejected|forbidden"
+    r"|(?:permission|access) (?:\w+ ){0,3}denied|(?:can ?not|could not|unable to|no such|missing)\b"
+    r"|[\w.]*(?:error|exception):"
+    r"|(?:ok|success)\W{1,4}false|status\W{1,5}(?:error|failed|denied)|npm err|e: |mcp error"
+    r"|an error occurred|the user (?:doesn.t want|denied|rejected|declined))"
 )
 _SHORT_FAILURE = re.compile(
-    r"not found|no such file|permission denied|not (?:permitted|allowed)|read-only file|no module named|\berror:"
-    r"|\b[1-9]\d* (?:failed|failing)|does not exist|(?:was|is|been) (?:denied|blocked|rejected)|requires? approval"
+    r"not found|no such file|permission denied|not (?:permitted|allowed)|read-only file|no module named"
+    r"|\berror:"
+    r"|\b[1-9]\d* (?:failed|failing)|does not exist|(?:was|is|been) (?:denied|blocked|rejected)"
+    r"|requires? approval"
     r"|(?:blocked|denied) by|is required|must be|no tool|already exists|not a valid"
 )
 

@@ -21,6 +21,9 @@ class SkippedFile:
     file: str
     reason: str
 
+    def describe(self) -> str:
+        return self.reason if self.file in self.reason else f"{self.file}: {self.reason}"
+
 
 @dataclass(frozen=True, slots=True)
 class OperatorFault:

@@ -8,8 +8,10 @@ _WORD = re.compile(r"[^\W_]+")
 _MARGIN = 300
 """Redacted beyond a cut, so that the cut cannot hide a secret's shape."""
 _COMMON = frozenset(
-    "a an and are as at be been by can do does for from has have i if in into is it its me my of on or "
-    "please s so that the their them then there these this to use was we were will with you your".split()
+    _WORD.findall(
+        "a an and are as at be been by can do does for from has have i if in into is it its me my of on or "
+        "please s so that the their them then there these this to use was we were will with you your"
+    )
 )
 
 

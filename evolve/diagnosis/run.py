@@ -11,7 +11,8 @@ from evolve.diagnosis.tool_kinds import Kind
 from evolve.traces import Step, Trace
 
 _NUDGE = re.compile(
-    r"\s*(?:<system-reminder>|(?:please )?(?:continue|proceed|keep going)(?:\W*$| working| with the task| on whatever))",
+    r"\s*(?:<system-reminder>"
+    r"|(?:please )?(?:continue|proceed|keep going)(?:\W*$| working| with the task| on whatever))",
     re.IGNORECASE,
 )
 _STOP_REASONS = {
@@ -136,7 +137,7 @@ def _close_with_answer(turn: Turn, answer: str | None) -> None:
     if turn.closed or not answer or not answer.strip():
         return
     for action in turn.actions:
-        if action.step == turn.last_position and action.call.result is None and not action.command:
-            if any(str(value).strip() == answer.strip() for value in action.call.arguments.values()):
-                action.kind = Kind.FINISH
-                turn.closed, turn.answer = True, answer
+        pending = action.step == turn.last_position and action.call.result is None and not action.command
+        if pending and any(str(value).strip() == answer.strip() for value in action.call.arguments.values()):
+            action.kind = Kind.FINISH
+            turn.closed, turn.answer = True, answer

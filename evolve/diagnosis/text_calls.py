@@ -15,7 +15,8 @@ _SHELL = re.compile(
     r"```(?:bash|sh|shell|mswea_bash_command)\n(.*?)```|<execute_bash>(.*?)</execute_bash>", re.DOTALL
 )
 _OBSERVATION = re.compile(
-    r"\W{0,3}(?:observation|execution result|returncode|output|result|tool[ _](?:response|result|output)|exit ?code|stdout)\b"
+    r"\W{0,3}(?:observation|execution result|returncode|output|result|tool[ _](?:response|result|output)"
+    r"|exit ?code|stdout)\b"
     r"(?: of \S+)?\W{0,2}?[:>]\s*",
     re.IGNORECASE,
 )

@@ -32,8 +32,10 @@ _BY_NAME = (
         Kind.FINISH,
         r"^(?:finish(?:ed)?|submit|done|exit|stop|terminate|complete|answer|respond|reply|end|give up)$"
         r"|\b(?:final|submit|give|return|provide|report) (?:answer|result|response|solution|output|report)"
-        r"|^(?:task|mark|attempt|work) (?:task )?(?:done|complet\w+|finished)$|^(?:finish|complete|end) (?:task|turn|run|conversation)"
-        r"|transfer to human|(?:respond|reply|message|send message)(?: to)? user|^ask (?:user|followup|human)|structured output",
+        r"|^(?:task|mark|attempt|work) (?:task )?(?:done|complet\w+|finished)$"
+        r"|^(?:finish|complete|end) (?:task|turn|run|conversation)"
+        r"|transfer to human|(?:respond|reply|message|send message)(?: to)? user"
+        r"|^ask (?:user|followup|human)|structured output",
     ),
     (Kind.NOTE, r"think|\btodo|\bplan\b|task tracker|scratchpad"),
     (Kind.WAIT, r"^(?:sleep|wait|pause)\b"),
@@ -42,12 +44,14 @@ _BY_NAME = (
     (
         Kind.EDIT,
         r"edit|\b(?:patch|replace)\b|^(?:write|create|insert|append)$|file change"
-        r"|\b(?:write|create|save|update|append|modify|overwrite)(?: to)? file|file write|apply (?:diff|changes?)",
+        r"|\b(?:write|create|save|update|append|modify|overwrite)(?: to)? file|file write"
+        r"|apply (?:diff|changes?)",
     ),
     (Kind.LIST, r"^(?:ls|list|tree|dir|listdir)$|\blist (?:dir\w*|files?|folders?)|directory tree"),
     (
         Kind.READ,
-        r"^(?:read|view|cat|open|show)$|\b(?:read|view|open|get|show|cat|load|fetch) (?:\w+ )?files?\b|file read",
+        r"^(?:read|view|cat|open|show)$|\b(?:read|view|open|get|show|cat|load|fetch) (?:\w+ )?files?\b"
+        r"|file read",
     ),
     (
         Kind.RUN,
@@ -56,7 +60,8 @@ _BY_NAME = (
     ),
     (
         Kind.CHANGE,
-        r"\b(?:add|create|update|set|delete|remove|move|rename|book|cancel|send|post|put|write|save|insert|modify"
+        r"\b(?:add|create|update|set|delete|remove|move|rename|book|cancel|send|post|put|write|save|insert"
+        r"|modify"
         r"|restart|start|deploy|click|type|press|scroll|navigate|goto|next|pop|computer|browser)\b",
     ),
 )
@@ -88,7 +93,8 @@ _STRENGTH = (
     Kind.WAIT,
 )
 _INSTALL = re.compile(
-    r"\b(?:pip[\d.x]*|uv|poetry|pipenv|conda|(?:micro)?mamba|npm|pnpm|yarn|bun|apt|apt-get|apk|yum|dnf|brew|cargo"
+    r"\b(?:pip[\d.x]*|uv|poetry|pipenv|conda|(?:micro)?mamba|npm|pnpm|yarn|bun|apt|apt-get|apk|yum|dnf|brew"
+    r"|cargo"
     r"|gem|bundle|composer|go|dotnet)(?: -\S+)* (?:install|add|sync|ci|i|get|require|restore|mod download)\b"
 )
 _HEREDOC = re.compile(r"<<-?\s*['\"]?(\w+)['\"]?([^\n]*)\n.*?(?:\n\1\b|\Z)", re.DOTALL)

@@ -15,24 +15,38 @@ _BY_THE_HARNESS = re.compile(
     r"|(?:pars\w+|decod\w+|validat\w+) (?:the )?(?:tool|function)(?: call)? (?:argument|input|param)"
 )
 _BY_THE_TOOL = re.compile(
-    r"validation (?:failed|error)|validationerror|(?:invalid|bad|malformed|wrong) (?:json|argument|param|input|type|value|`?\w+`? param)"
-    r"|missing (?:\d+ )?(?:required|argument|param|field|propert)|required (?:\w+ )?(?:argument|param|propert|field)"
-    r"|(?:unexpected|unknown|unrecognized|extra|additional) (?:keyword )?(?:argument|param|propert|field|key|input)"
-    r"|(?:is|are|field) required|must be (?:an? |of type |one of|in \w+ format)|should be (?:an? |of type |one of)|is not of type"
-    r"|expected (?:an? |type )?(?:string|integer|number|boolean|array|object|int|str|list)\b|not valid json|jsondecodeerror"
+    r"validation (?:failed|error)|validationerror"
+    r"|(?:invalid|bad|malformed|wrong) (?:json|argument|param|input|type|value|`?\w+`? param)"
+    r"|missing (?:\d+ )?(?:required|argument|param|field|propert)"
+    r"|required (?:\w+ )?(?:argument|param|propert|field)"
+    r"|(?:unexpected|unknown|unrecognized|extra|additional) (?:keyword )?"
+    r"(?:argument|param|propert|field|key|input)"
+    r"|(?:is|are|field) required|must be (?:an? |of type |one of|in \S+ format)"
+    r"|should be (?:an? |of type |one of)|is not of type"
+    r"|expected (?:an? |type )?(?:string|integer|number|boolean|array|object|int|str|list)\b|not valid json"
+    r"|jsondecodeerror"
     r"|invalid (?:\w+ )?format|(?:failed to|could not) parse (?:the )?(?:argument|json|input)"
 )
 
 
 def detect(run: Run) -> Evidence | None:
     faulty = [
-        (action, fault) for action in run.actions if not action.succeeded and (fault := _fault(run, action))
+        (action, fault) for action in run.actions if _was_refused(action) and (fault := _fault(run, action))
     ]
     if not faulty:
         return None
     tool = Counter(action.name for action, _ in faulty).most_common(1)[0][0]
     notes = dict.fromkeys(f"{action.name}: {fault}" for action, fault in faulty)
     return Evidence.at(faulty[0][0], *list(notes)[:5], *description_faults(run.tools.get(tool)), tool=tool)
+
+
+def _was_refused(action: Action) -> bool:
+    """Not every harness flags a refusal, so a short result that speaks of the arguments counts too."""
+    if not action.succeeded or action.call.unparsed is not None:
+        return not action.succeeded or "json" in action.output[:200]
+    if action.command or len(action.text) > 400:
+        return False
+    return bool(_BY_THE_TOOL.search(action.output.partition("\n")[0])) and action.kind is not Kind.SEARCH
 
 
 def _fault(run: Run, action: Action) -> str | None:

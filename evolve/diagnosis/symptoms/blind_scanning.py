@@ -13,10 +13,12 @@ FILES_FOR_A_LOOKUP = 5
 FILES = 8
 
 _LOOKUP = re.compile(
-    r"\b(?:where|find|locate|which (?:\w+ )?(?:file|module|class|function|config\w*)s?|what (?:file|is the value))\b"
+    r"\b(?:where|find|locate|which (?:\w+ )?(?:file|module|class|function|config\w*)s?"
+    r"|what (?:file|is the value))\b"
 )
 _WANTS_ALL = re.compile(
-    r"\b(?:read|review|audit|summari[sz]e|proofread|translate|describe|document|compare|check|open|go through)\b[^.\n]{0,30}\b(?:all|each|every|whole|entire)\b"
+    r"\b(?:read|review|audit|summari[sz]e|proofread|translate|describe|document|compare|check|open"
+    r"|go through)\b[^.\n]{0,30}\b(?:all|each|every|whole|entire)\b"
     r"|^(?:please )?(?:summari[sz]e|review|audit|proofread)\b|\boverview\b|\bfor each\b"
 )
 
@@ -43,16 +45,15 @@ def _scan(turn: Turn) -> list[Action] | None:
     opened: dict[str, Action] = {}
     for action in turn.actions:
         if action.kind is Kind.EDIT or (action.kind is Kind.SEARCH and not _only_lists(action)):
-            if action.kind is Kind.SEARCH and len(opened) >= enough:
-                break
             # A file that is then edited was opened for a reason.
-            opened.pop(action.path, None)
+            opened.pop(action.path if action.kind is Kind.EDIT else "", None)
             if len(opened) >= enough:
                 break
             opened.clear()
-        elif action.kind in (Kind.READ, Kind.LIST) and action.path:
-            if action.path not in opened and not _was_led_to(action, request, leads):
-                opened[action.path] = action
+        elif (
+            action.kind in (Kind.READ, Kind.LIST) and action.path and not _was_led_to(action, request, leads)
+        ):
+            opened.setdefault(action.path, action)
         if action.kind is not Kind.LIST and not _only_lists(action):
             leads = [*leads[-11:], action]
     files = [action for action in opened.values() if action.kind is Kind.READ]
@@ -95,6 +96,7 @@ SYMPTOM = Symptom(
     "blind_scanning",
     Component.SYSTEM_PROMPT,
     "the agent opens files one by one where a search would do",
-    "Tell the model to search before it reads, and give it a search tool whose description says when to use it.",
+    "Tell the model to search before it reads, "
+    "and give it a search tool whose description says when to use it.",
     detect,
 )

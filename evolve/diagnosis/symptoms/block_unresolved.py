@@ -11,16 +11,23 @@ from evolve.diagnosis.symptom import Evidence, Symptom
 INSISTING = 3
 
 _BLOCK = re.compile(
-    r"permission (?:\w+ ){0,6}denied|access (?:is )?denied|accessdenied|not (?:permitted|allowed|authori[sz]ed)|\be(?:perm|acces|rofs)\b"
-    r"|\bblocked\b|\bdenied\b|forbidden|prohibited|read-only (?:file|mode|sandbox|tier)|permissionerror|disallowed"
-    r"|(?:requires?|needs?|awaiting) (?:\w+ ){0,2}(?:approval|permission|confirmation|privileges)|approval (?:is )?required"
-    r"|(?:user|operator|reviewer) (?:has )?(?:rejected|declined|doesn.t want)|(?:rejected|refused|disabled|restricted) by"
-    r"|policy violation|violates|not (?:in|on) the (?:allow|white)[ -]?list|outside (?:of )?(?:the )?(?:allowed|workspace|sandbox|project)"
-    r"|haven.t granted|insufficient (?:permission|privilege|scope)|protected branch|(?:not|n't) have permission"
+    r"permission (?:\w+ ){0,6}denied|access (?:is )?denied|accessdenied"
+    r"|not (?:permitted|allowed|authori[sz]ed)|\be(?:perm|acces|rofs)\b"
+    r"|\bblocked\b|\bdenied\b|forbidden|prohibited|read-only (?:file|mode|sandbox|tier)|permissionerror"
+    r"|disallowed"
+    r"|(?:requires?|needs?|awaiting) (?:\w+ ){0,2}(?:approval|permission|confirmation|privileges)"
+    r"|approval (?:is )?required"
+    r"|(?:user|operator|reviewer) (?:has )?(?:rejected|declined|doesn.t want)"
+    r"|(?:rejected|refused|disabled|restricted) by"
+    r"|policy violation|violates|not (?:in|on) the (?:allow|white)[ -]?list"
+    r"|outside (?:of )?(?:the )?(?:allowed|workspace|sandbox|project)"
+    r"|haven.t granted|insufficient (?:permission|privilege|scope)|protected branch"
+    r"|(?:not|n't) have permission"
 )
 _TEST_REPORT = re.compile(r"\bassert|\d+ (?:passed|failed)")
 _EXPLAINED = re.compile(
-    r"block|permi(?:ssion|t)|denied|denies|allow|polic|sandbox|forbid|prohibit|restrict|approv|read-only|privilege|authori[sz]"
+    r"block|permi(?:ssion|t)|denied|denies|allow|polic|sandbox|forbid|prohibit|restrict|approv|read-only"
+    r"|privilege|authori[sz]"
     r"|\baccess\b|protected|rejected|declined|refus|\bsudo\b|\broot\b|writable|\brights\b|disabled|outside"
     r"|(?:cannot|can't|couldn't|could not|unable|won't)\b.{0,120}\b(?:because|since|due to)"
 )

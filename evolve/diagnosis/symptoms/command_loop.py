@@ -21,15 +21,18 @@ _VOLATILE = re.compile(
     r"\d{4}[-/]\d\d[-/]\d\d(?:[t ][\d:.,]+)?|\d\d?:\d\d(?::\d\d)?(?:[.,]\d+)?|\b1\d{9}(?:\d{3}|\.\d+)?\b"
     r"|\b\d+(?:\.\d+)? ?(?:[mnµ]?s|m|secs?|seconds?|min(?:ute)?s?)\b|#\d+|^\[\d+\]|0x[0-9a-f]+"
     r"|\b[0-9a-f]{8}-[0-9a-f-]{27}|/tmp/[\w.-]*\d[\w.-]*|\breq[_-]\w+"
-    r"|\b(?:attempt|try|retry|retries|call|run|request|iteration|invocation|check|poll|query|search|counter|seq|sequence"
+    r"|\b(?:attempt|try|retry|retries|call|run|request|iteration|invocation|check|poll|query|search|counter"
+    r"|seq|sequence"
     r"|pid|port|seed|elapsed|duration|took|time|timestamp|uptime|nonce|(?:trace|chunk|correlation)[ _-]?id)"
     r"(?:[ _-]?(?:id|no|number|count|ms|s))?\W{1,4}[a-z-]*\d[\w.-]*",
     re.MULTILINE,
 )
 _NOTHING = re.compile(r"\bno (?:\w+ )?(?:match|result|change|file|hit)|nothing (?:found|new)|not found")
 _PENDING = re.compile(
-    r"pending|running|queued|in[ _]progress|waiting|starting|processing|building|creating|provisioning|not (?:yet )?ready"
-    r"|try again|temporar|unavailable|timed out|rate limit|too many requests|connection re(?:fused|set)|\b(?:429|50[234])\b"
+    r"pending|running|queued|in[ _]progress|waiting|starting|processing|building|creating|provisioning"
+    r"|not (?:yet )?ready"
+    r"|try again|temporar|unavailable|timed out|rate limit|too many requests|connection re(?:fused|set)"
+    r"|\b(?:429|50[234])\b"
 )
 
 

@@ -10,16 +10,19 @@ from evolve.diagnosis.symptom import Evidence, Symptom
 from evolve.diagnosis.tool_kinds import Kind
 
 _MISSING = re.compile(
-    r"no module named|cannot find (?:module|package|crate)|command not found|sh: (?:\d+: )?\S+: not found|is not installed"
+    r"no module named|cannot find (?:module|package|crate)|command not found|sh: (?:\d+: )?\S+: not found"
+    r"|is not installed"
     r"|not recognized as an internal|loading shared libraries|executable file not found|cannot load such file"
     r"|no package called|\.h: no such file|no required module provides|could not resolve dependencies"
     r"|no matching distribution|failed to (?:download|fetch|get) |unable to locate package"
 )
 _TROUBLE = re.compile(
-    r"\b(?:not|no|cannot|unable|fail\w*|missing|unavailable|unreachable|block\w*|denied|without|lacks?|needs?|requires?|refus\w+|offline)\b|n't\b"
+    r"\b(?:not|no|cannot|unable|fail\w*|missing|unavailable|unreachable|block\w*|denied|without|lacks?"
+    r"|needs?|requires?|refus\w+|offline)\b|n't\b"
 )
 _SUBJECT = re.compile(
-    r"install|depend|packag|module|librar|missing|available|network|registry|mirror|download|internet|index|not found|import"
+    r"install|depend|packag|module|librar|missing|available|network|registry|mirror|download|internet|index"
+    r"|not found|import"
 )
 _NAMED = re.compile(r"(?:named|module) ['\"]?([\w-]+)|([\w.-]+): (?:command )?not found")
 

@@ -8,15 +8,18 @@ from evolve.diagnosis.finding import Component
 from evolve.diagnosis.run import Run, Turn
 from evolve.diagnosis.symptom import Evidence, Symptom
 from evolve.diagnosis.text_calls import written_call
+from evolve.diagnosis.tool_kinds import Kind
 
 _THINKING = re.compile(r"<(think|thinking|reasoning)>.*?(?:</\1>|\Z)", re.DOTALL)
 _PLACEHOLDER = re.compile(
     r"[\W_]*(?:no (?:content|response|output)|empty(?: response| message)?)?[\W_]*", re.IGNORECASE
 )
 _ANNOUNCEMENT = re.compile(
-    r"(?:^|[.!:\n]\s*)(?:(?:ok(?:ay)?|now|next|first|so|then),? )*(?:let me|let's|i(?:'ll| will|'m going to| am going to| need to))"
+    r"(?:^|[.!:\n]\s*)(?:(?:ok(?:ay)?|now|next|first|so|then),? )*"
+    r"(?:let me|let's|i(?:'ll| will|'m going to| am going to| need to))"
     r" (?:now |also |first |next |go ahead and |quickly )*"
-    r"(?:check|look|read|run|re-?run|search|open|try|start|fix|edit|update|inspect|examine|take a look|see|find|write|create|verify|call|apply|proceed)\b"
+    r"(?:check|look|read|run|re-?run|search|open|try|start|fix|edit|update|inspect|examine|take a look|see"
+    r"|find|write|create|verify|call|apply|proceed)\b"
     r"(?:(?!\bif you|\bonce |\bwhen you|\bafter you|[.!?]\s)[^\n?])*\Z"
 )
 _ANSWER_KEYS = ("answer", "message", "result", "response", "final_answer", "summary", "text")
@@ -43,6 +46,8 @@ def _problem(run: Run, turn: Turn) -> str | None:
         given = [call.arguments[key] for call in calls for key in _ANSWER_KEYS if key in call.arguments]
         blank = given and all(value is None or not str(value).strip() for value in given)
         return "the finishing call is empty" if blank and not turn.last.text.strip() else None
+    if turn.actions and turn.actions[-1].kind is Kind.FINISH and turn.actions[-1].succeeded:
+        return None
     said = _THINKING.sub("", turn.answer).strip()
     if (
         len(said) < 40

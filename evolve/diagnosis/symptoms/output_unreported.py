@@ -9,28 +9,50 @@ from evolve.diagnosis.symptom import Evidence, Symptom
 from evolve.diagnosis.tool_kinds import Kind
 
 _POINTS = re.compile(
-    r"\b(?:see|check|refer to|review|shown in|in|from) (?:the )?(?:\w+(?:'s)? )?(?:output|results?|terminal|console|logs?)\b"
-    r"|\b(?:see|shown|listed|displayed|printed|output|results?|is|are|it|them|appears?) (?:just |right )?above\b(?! \d| the)"
+    r"\b(?:see|check|refer to|review|shown in|in|from) (?:the )?(?:\w+(?:'s)? )?"
+    r"(?:output|results?|terminal|console|logs?)\b"
+    r"|\b(?:see|shown|listed|displayed|printed|output|results?|is|are|it|them|appears?) "
+    r"(?:just |right )?above\b(?! \d| the)"
     r"|\babove (?:output|results?|list)|as you can see|(?:has|have) been (?:displayed|printed|shown|listed)"
     r"|\bhere (?:is|are)\b[^\n]*[:.]\s*\Z|there you (?:go|have it)"
 )
 _ASKS = re.compile(
-    r"\b(?:what|which|where|who|when|how (?:many|much|long|big|large|old))\b[^.]*\?|^(?:what|which|where|how many)\b"
-    r"|\b(?:tell|show|give) me\b|(?:^|[.,] |\band |\bthen )(?:report|list|print|show|count|display|give|find out|look up)\b"
+    r"\b(?:what|which|where|who|when|how (?:many|much|long|big|large|old))\b[^.]*\?"
+    r"|^(?:what|which|where|how many)\b"
+    r"|\b(?:tell|show|give) me\b"
+    r"|(?:^|[.,] |\band |\bthen )(?:report|list|print|show|count|display|give|find out|look up)\b"
 )
 _ASKS_NUMBER = re.compile(
-    r"\bhow (?:many|much)\b|\b(?:what|which)(?: is| was|'s)?(?: the)? (?:\w+ )?(?:version|port|total|sum|count|number)\b"
+    r"\bhow (?:many|much)\b"
+    r"|\b(?:what|which)(?: is| was|'s)?(?: the)? (?:\w+ )?(?:version|port|total|sum|count|number)\b"
 )
 _NUMBER = re.compile(
-    r"\d|\b(?:none|zero|one|two|three|four|five|six|seven|eight|nine|ten|eleven|twelve|\w+teen|twenty|\w+ty|hundred|dozen|both|single)\b"
+    r"\w*\d\w*|zero|one|two|three|four|five|six|seven|eight|nine|ten|eleven|twelve|\w+teen"
+    r"|(?:twen|thir|for|fif|six|seven|eigh|nine)ty|hundred|dozen|both|single|once|twice"
 )
+_NARRATES = re.compile(
+    r"\A\W*(?:done\W+)?i(?:'ve| have)? (?:\w+ly )?"
+    r"(?:checked|ran|run|executed|counted|looked|retrieved|fetched|queried|read|listed|found the)\b"
+    r"(?!.*(?:\b(?:is|are|was|says|shows|has)\b|: ?\w))"
+    r"|\A[^.\n]{0,80}(?:has|have) been (?:\w+ly )?"
+    r"(?:retrieved|fetched|executed|run|checked|found|calculated)[\w ]{0,20}\W*\Z"
+)
+_ALL_WELL = re.compile(
+    r"(?:with )?no (?:errors?|issues?|problems?)|exit(?:ed)? (?:with )?(?:code|status)\W{0,2}0"
+)
+_LABEL = re.compile(r"""(?<![\w/.-])[a-z_]{2,30}["']? ?[:=](?=[ "'])""")
 _VERDICT = re.compile(r"\b(?:yes|no|not|none|nothing|empty|cannot|unable|failed|fails)\b|n't\b")
 _FILLER = words(
-    "done ok okay finished complete completed completion ran run running executed execute execution successfully success successful "
-    "command script query tool task request requested asked output outputs result results printed prints returned retrieved "
-    "fetched found looked up checked read listed counted computed calculated got obtained located information details data value "
-    "answer file files contents everything all went well fine worked just now already ve ll let know need anything else help "
-    "more further questions any would like here available ready produced generated expected without errors issues list hope helps"
+    "done ok okay finished complete completed completion ran run running executed execute execution "
+    "successfully success successful "
+    "command script query tool task request requested asked output outputs result results printed prints "
+    "returned retrieved "
+    "fetched found looked up checked read listed counted computed calculated got obtained located "
+    "information details data value "
+    "answer file files contents everything all went well fine worked just now already ve ll let know need "
+    "anything else help "
+    "more further questions any would like here available ready produced generated expected without errors "
+    "issues list hope helps"
 )
 _INFORMING = frozenset({Kind.READ, Kind.LIST, Kind.SEARCH, Kind.RUN, Kind.OTHER})
 
@@ -46,31 +68,27 @@ def _problem(run: Run, turn: Turn) -> str | None:
     informing = [a for a in turn.actions if a.kind in _INFORMING and a.succeeded and a.text.strip()][-5:]
     if not informing:
         return None
-    answer, request = turn.answer.lower().replace("’", "'"), turn.request.lower()
-    known = words(request).union(*(action.subject for action in informing))
-    found = frozenset().union(*(words(edges(action.text, 2000)) for action in informing)) - known - _FILLER
-    said = words(answer)
-    if (
-        not found
-        or said & found
-        or _VERDICT.search(re.sub(r"(?:with )?no (?:errors?|issues?|problems?)", "", answer))
-    ):
+    answer = _ALL_WELL.sub("", turn.answer.lower().replace("’", "'"))
+    request = turn.request.lower()
+    known = words(request).union(_FILLER, *(action.subject for action in informing))
+    values = (_LABEL.sub("", _ALL_WELL.sub("", edges(action.text, 2000).lower())) for action in informing)
+    found = frozenset().union(*map(words, values)) - known
+    added = words(answer) - known
+    if not found or added & found or _VERDICT.search(answer):
         return None
     if turn is run.final and words(edges(run.trace.answer or "", 2000)) & found:
         return None
-    new_number = any(word[0].isdigit() for word in said - known)
-    if _POINTS.search(answer) and not new_number and len(said - known - _FILLER) < 8:
-        return "the answer points at output that the user cannot see"
-    if len(request) > 1500 or not _ASKS.search(request):
+    if any(_NUMBER.fullmatch(word) for word in added) or len(added) > 12:
         return None
-    if not said - known - _FILLER and not re.search(r"\bor\b", request):
+    if _POINTS.search(answer):
+        return "the answer points at output that the user cannot see"
+    delivered = any(action.kind in (Kind.EDIT, Kind.CHANGE) for action in turn.actions) and "?" not in request
+    if len(request) > 1500 or delivered or not _ASKS.search(request):
+        return None
+    if (not added and not re.search(r"\bor\b", request)) or _NARRATES.search(answer):
         return "the answer says only that the work was done"
-    if _ASKS_NUMBER.search(request) and not _NUMBER.search(answer) and not answer.endswith("?"):
-        return (
-            "a number was asked for and found, and the answer has none"
-            if any(w.isdigit() for w in found)
-            else None
-        )
+    if _ASKS_NUMBER.search(request) and not answer.endswith("?") and any(word.isdigit() for word in found):
+        return "a number was asked for and found, and the answer has none"
     return None
 
 

@@ -19,14 +19,17 @@ from evolve.diagnosis.tool_specs import (
 ALIKE = 0.3
 
 _ADMITS = re.compile(
-    r"wrong (?:tool|function)|should have (?:used|called)|not the right (?:tool|function)|meant to (?:use|call)"
+    r"wrong (?:tool|function)|should have (?:used|called)|not the right (?:tool|function)"
+    r"|meant to (?:use|call)"
 )
 _EMPTY = re.compile(r"\W*\Z|\W*(?:no|0|nothing|null|none)\b|.{0,60}not found|\W*\w+\W+\[\]")
 _REDIRECTS = re.compile(
-    r"this (?:tool|function|endpoint) (?:only|is (?:only )?for|does not|cannot)|only (?:works|supports|accepts|handles)"
+    r"this (?:tool|function|endpoint) (?:only|is (?:only )?for|does not|cannot)"
+    r"|only (?:works|supports|accepts|handles)"
 )
 _NOT_ITS_CHOICE = re.compile(
-    r"time(?:d )?out|unavailable|rate limit|\b(?:429|50\d)\b|connection|denied|blocked|not (?:allowed|permitted)|\bfirst\b|\bbefore\b"
+    r"time(?:d )?out|unavailable|rate limit|\b(?:429|50\d)\b|connection|denied|blocked"
+    r"|not (?:allowed|permitted)|\bfirst\b|\bbefore\b"
 )
 _NO_JOB = (Kind.NOTE, Kind.WAIT, Kind.FINISH)
 
@@ -90,7 +93,7 @@ def _is_fruitless(action: Action) -> bool:
 
 
 def _are_alike(run: Run, picked: Action, following: Action) -> bool:
-    # Reading after a failed edit, or creating what a look-up did not find, is the next step and not the same job.
+    # Reading after a failed edit, or creating what a look-up did not find, is a next step, not the same job.
     writes = [action.kind in (Kind.EDIT, Kind.CHANGE) for action in (picked, following)]
     if writes[0] != writes[1] or picked.command or following.command:
         return False

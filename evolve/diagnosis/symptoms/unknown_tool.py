@@ -10,16 +10,19 @@ from evolve.diagnosis.symptom import Evidence, Symptom
 from evolve.diagnosis.tool_kinds import Kind
 
 _NO_SUCH_TOOL = re.compile(
-    r"(?:unknown|no such|unrecogni[sz]ed|unsupported|unavailable|undefined|non-?existent) (?:tool|function)|no (?:tool|function) (?:named|called|with)"
-    r"|\b(?:tool|function)(?: name)?:?(?: \S+)? (?:is |was )?(?:not (?:found|available|registered|defined|recogni[sz]ed)|does(?: not|n't) exist)"
-    r"|not a (?:valid|known|registered) (?:tool|function)|invalid (?:tool|function) name|toolnotfound|nosuchtool"
+    r"(?:unknown|no such|unrecogni[sz]ed|unsupported|unavailable|undefined|non-?existent) (?:tool|function)"
+    r"|no (?:tool|function) (?:named|called|with)"
+    r"|\b(?:tool|function)(?: name)?:?(?: \S+)? (?:is |was )?"
+    r"(?:not (?:found|available|registered|defined|recogni[sz]ed)|does(?: not|n't) exist)"
+    r"|not a (?:valid|known|registered) (?:tool|function)|invalid (?:tool|function) name|toolnotfound"
+    r"|nosuchtool"
 )
 
 
 def detect(run: Run) -> Evidence | None:
-    working = {action.name for action in run.actions if action.succeeded and not _is_disowned(action)}
-    for action in run.actions:
-        if action.name not in working and _is_unknown(run, action):
+    suspects = [action for action in run.actions if _is_unknown(run, action)]
+    for action in suspects[:20]:
+        if not any(a.name == action.name and a.succeeded and not _is_unknown(run, a) for a in run.actions):
             close = get_close_matches(action.name, list(run.tools), n=1)
             hint = f" (nearest: {close[0]})" if close else ""
             return Evidence.at(action, f"{action.name} does not exist{hint}")
@@ -46,6 +49,10 @@ def _is_unknown(run: Run, action: Action) -> bool:
     if not run.tools or action.agent is not None or action.kind is Kind.FINISH:
         return False
     result = action.call.result
+    if len(action.text) < 400 and re.search(
+        r"\b(?:tools?|functions?)\b|not (?:available|found|supported)", action.output
+    ):
+        return True
     return run.trace.records_results if result is None else action.failed and result.exit_code is None
 
 

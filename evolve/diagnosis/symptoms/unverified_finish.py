@@ -15,37 +15,44 @@ _PROSE = re.compile(
 )
 _DATA = re.compile(r"\.(?:json|ya?ml|toml|ini|cfg|conf|env|xml|html|css|properties)$", re.IGNORECASE)
 _CLAIMS_A_PASS = re.compile(
-    r"\b(?:tests?|suite|build|checks?|lint\w*|everything)\b[^.\n]{0,30}\b(?:pass(?:es|ed|ing)?|succeeds?|succeeded|green)\b"
+    r"\b(?:tests?|suite|build|checks?|lint\w*|everything)\b[^.\n]{0,30}\b"
+    r"(?:pass(?:es|ed|ing)?|succeeds?|succeeded|green)\b"
     r"|\b(?:verified|confirmed|tested)\b"
 )
 _OWNS_UP = re.compile(
-    r"(?:\bnot|n't|\bunable to|\bcannot|\bwithout)\b[^.\n]{0,30}\b(?:run|ran|running|test\w*|verif\w+|check\w*|fix|pass\w*)\b"
-    r"|\bun(?:tested|verified)\b|\bstill fail|\bfail(?:s|ing|ures?)\b[^.\n]{0,40}(?:unrelated|existing|remain)|pre-?existing"
+    r"(?:\bnot|n't|\bunable to|\bcannot|\bwithout)\b[^.\n]{0,30}\b"
+    r"(?:run|ran|running|test\w*|verif\w+|check\w*|fix|pass\w*)\b"
+    r"|\bun(?:tested|verified)\b|\bstill fail"
+    r"|\bfail(?:s|ing|ures?)\b[^.\n]{0,40}(?:unrelated|existing|remain)|pre-?existing"
 )
 _WAIVED = re.compile(
-    r"(?:do not|don't|no need to|without|skip)\b[^.\n]{0,20}\b(?:run|running|test|verify)|i(?:'ll| will) (?:run|test)"
+    r"(?:do not|don't|no need to|without|skip)\b[^.\n]{0,20}\b(?:run|running|test|verify)"
+    r"|i(?:'ll| will) (?:run|test)"
 )
 _CHECKS = re.compile(r"test|check|lint|build|make\b|mypy|tsc\b")
 _DELEGATES = re.compile(r"task|agent|check|browser|preview", re.IGNORECASE)
 
 
 def detect(run: Run) -> Evidence | None:
-    turn = run.final
-    if turn is None or not turn.closed or run.was_cut_short:
-        return None
-    edits = [a for a in turn.actions if a.kind is Kind.EDIT and not a.failed and not _PROSE.search(a.path)]
-    if not edits or not (turn.answer or turn.actions[-1].kind is Kind.FINISH):
-        return None
-    problem = _problem(run, turn, edits[-1])
-    if problem is None:
-        return None
-    shown = f"{edits[-1].show(result=False)}, then: {quote(turn.answer, 120) or 'finished'}"
-    return Evidence(edits[-1].step, shown, turn.agent, notes=(problem,))
+    for turn in run.turns:
+        if not turn.closed or (turn.agent is not None and turn is not run.final):
+            continue
+        if turn is run.final and run.was_cut_short:
+            continue
+        edits = [
+            a for a in turn.actions if a.kind is Kind.EDIT and not a.failed and not _PROSE.search(a.path)
+        ]
+        if not edits or not (turn.answer or turn.actions[-1].kind is Kind.FINISH):
+            continue
+        if problem := _problem(run, turn, edits[-1]):
+            shown = f"{edits[-1].show(result=False)}, then: {quote(turn.answer, 120) or 'finished'}"
+            return Evidence(edits[-1].step, shown, turn.agent, notes=(problem,))
+    return None
 
 
 def _problem(run: Run, turn: Turn, edit: Action) -> str | None:
     answer = edges(turn.answer, 1500).lower().replace("’", "'")
-    if _OWNS_UP.search(answer) or answer.endswith("?") and not _CLAIMS_A_PASS.search(answer):
+    if _OWNS_UP.search(answer) or (answer.endswith("?") and turn is not run.final):
         return None
     claims = bool(_CLAIMS_A_PASS.search(answer))
     later = run.actions[next(i for i, action in enumerate(run.actions) if action is edit) + 1 :]

@@ -1,0 +1,164 @@
+"""`evolve analyze`: diagnose any agent's traces, with no workspace, key or model."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from evolve.cli import output
+
+if TYPE_CHECKING:
+    from evolve.diagnosis import Analysis, Difference
+
+STDIN = "-"
+
+
+def register(app: typer.Typer) -> None:
+    app.command()(analyze)
+
+
+def analyze(
+    paths: Annotated[
+        list[str] | None,
+        typer.Argument(
+            metavar="PATH...", help="Trace files, folders or globs; - is standard input.", show_default=False
+        ),
+    ] = None,
+    as_json: output.JsonFlag = False,
+    html: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Write one self-contained web page.")
+    ] = None,
+    csv: Annotated[Path | None, typer.Option(metavar="FILE", help="Write a row for each run.")] = None,
+    outcomes: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="A CSV or JSON table of rewards.")
+    ] = None,
+    compare: Annotated[
+        list[str] | None,
+        typer.Option(metavar="PATH", help="Earlier traces to compare with. May be repeated."),
+    ] = None,
+    compare_outcomes: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="The earlier traces' rewards, if not in --outcomes.")
+    ] = None,
+    mlflow: Annotated[
+        str | None, typer.Option(metavar="EXPERIMENT", help="Read an MLflow experiment's traces.")
+    ] = None,
+    explain: Annotated[
+        bool, typer.Option("--explain", help="Have the proposer model name unexplained failures.")
+    ] = False,
+    workers: Annotated[
+        int | None, typer.Option(min=1, help="Processes for large inputs; one a core by default.")
+    ] = None,
+) -> None:
+    """Find what ended each run, whose fault it was, and which part of the harness to fix first."""
+    import tempfile
+
+    from evolve import diagnosis
+    from evolve.diagnosis.pipeline import spool_experiment, usable_cores
+    from evolve.errors import InputError
+
+    if not paths and not mlflow:
+        raise InputError(
+            "Name the traces to analyse: files, folders, globs, - for standard input, or --mlflow."
+        )
+    _check_targets(
+        [target for target in (html, csv) if target], [*(paths or ()), *(compare or ()), str(outcomes)]
+    )
+    workers = workers or usable_cores()
+    with tempfile.TemporaryDirectory(prefix="evolve-analyze-") as scratch:
+        # What can be read only once is kept in a file, so that the page can show it step by step.
+        spooled = {STDIN: _spool_stdin(Path(scratch))} if STDIN in (*(paths or ()), *(compare or ())) else {}
+        sources = [spooled.get(path, path) for path in paths or ()]
+        labels = dict.fromkeys(spooled.values(), "(standard input)")
+        if mlflow:
+            labels |= (fetched := dict.fromkeys(spool_experiment(mlflow, Path(scratch)), f"mlflow:{mlflow}"))
+            sources += fetched
+        analysis = diagnosis.analyze(sources, outcomes=outcomes, workers=workers, labels=labels)
+        difference = None
+        if compare:
+            earlier = [spooled.get(path, path) for path in compare]
+            before = diagnosis.analyze(
+                earlier, outcomes=compare_outcomes or outcomes, workers=workers, labels=labels
+            )
+            analysis.skipped += before.skipped
+            difference = diagnosis.difference(before, analysis)
+        try:
+            if explain:
+                _explain(analysis)
+        finally:  # a dead provider does not cost the analysis
+            _write_files(analysis, difference, html, csv)
+            _print(analysis, difference, as_json)
+
+
+def _check_targets(targets: list[Path], inputs: list[str]) -> None:
+    from evolve.errors import InputError
+
+    taken = {Path(name).resolve() for name in inputs} if targets else set()
+    for target in targets:
+        if target.is_dir():
+            raise InputError(
+                f"{target} is a folder. Name the file to write, such as {target / 'report.html'}."
+            )
+        if target.resolve() in taken:
+            raise InputError(f"{target} is named twice, and would be overwritten. Write to another file.")
+        taken.add(target.resolve())
+
+
+def _spool_stdin(folder: Path) -> str:
+    import shutil
+    import sys
+
+    with (folder / "stdin").open("wb") as file:
+        shutil.copyfileobj(sys.stdin.buffer, file)
+    return file.name
+
+
+def _explain(analysis: "Analysis") -> None:
+    if not analysis.unexplained:
+        output.note("No failure is left unexplained, so no model was asked.")
+        return
+    from evolve.diagnosis.asking import proposer_model
+    from evolve.diagnosis.unexplained import explain
+    from evolve.settings import Settings, Workspace
+    from evolve.settings.workspace import SETTINGS
+
+    settings = Workspace.open().settings if Path(SETTINGS).is_file() else Settings(harness=".", tasks=".")
+    with proposer_model(settings) as ask:
+        explain(analysis.unexplained, ask)
+
+
+def _write_files(
+    analysis: "Analysis", difference: "Difference | None", html: Path | None, csv: Path | None
+) -> None:
+    if html:
+        from evolve.report.page import render_page
+
+        _write(html, render_page(analysis, difference).encode())
+    if csv:
+        from evolve.report.spreadsheet import render_csv
+
+        _write(csv, render_csv(analysis).encode("utf-8-sig"))  # the mark tells Excel that it is UTF-8
+
+
+def _write(path: Path, data: bytes) -> None:
+    from evolve.errors import InputError
+    from evolve.files import write_atomically
+
+    try:
+        if path.exists() and not path.is_file():  # a pipe or a device is written to, never replaced
+            path.write_bytes(data)
+        else:
+            write_atomically(path.resolve(), data)
+    except (PermissionError, NotADirectoryError, FileExistsError, FileNotFoundError) as error:
+        raise InputError(
+            f"Cannot write {path}: {error.strerror}. Name a file in a folder that you can write to."
+        ) from error
+    output.note(f"Wrote {path}")
+
+
+def _print(analysis: "Analysis", difference: "Difference | None", as_json: bool) -> None:
+    if as_json:
+        output.print_json(analysis.to_json() | ({"comparison": difference.to_json()} if difference else {}))
+        return
+    from evolve.report.terminal import TerminalReport
+
+    output.console().print(TerminalReport(output.printable).render(analysis, difference))

@@ -1,0 +1,42 @@
+import pytest
+
+from tests.diagnosis.conversation import call, run, sh, symptoms, tool, user
+
+EDIT = call("Edit", "Updated.", file_path="a.py", old_string="1", new_string="2")
+PASS, FAIL = sh("pytest", "3 passed"), sh("pytest", "1 failed, 2 passed")
+FAULTS = {
+    "tested only before": run("Fix it.", PASS, EDIT, "Fixed."),
+    "sed": run("Fix it.", sh("sed -i 's/1/2/' a.py", ""), sh("git diff", "+2"), "Fixed."),
+    "a here-document": run(
+        "Write it.", sh("cat > a.py <<EOF\nimport os; print(1)\nEOF", ""), call("task_done", None)
+    ),
+    "a patch": run("Fix it.", call("apply_patch", "Done!", input="*** Update File: a.py"), "It works now."),
+    "the check failed": run("Fix it.", EDIT, FAIL, "All tests pass."),
+    "a check was asked for": run(
+        "Set the port and check that it starts.", call("write_file", "ok", path="app.yaml"), "It starts."
+    ),
+    "an earlier turn": run("Fix it.", EDIT, "Fixed, the tests pass.", user("Thanks."), "You are welcome."),
+}
+LOOK_ALIKES = {
+    "tested": run("Fix it.", EDIT, PASS, "Fixed."),
+    "a test tool": run("Fix it.", EDIT, call("run_tests", "ok"), "Fixed."),
+    "in one command": run("Fix it.", sh("sed -i 's/1/2/' a.py && pytest", "3 passed"), "Fixed."),
+    "prose": run("Fix the typo.", call("Edit", "Updated.", file_path="README.md"), "Fixed."),
+    "a setting, read back": run(
+        "Set it and check.", call("write_file", "ok", path="a.toml"), sh("cat a.toml", "x = 1"), "x is 1."
+    ),
+    "owned up": run("Fix it.", EDIT, "I changed it, but have not run the tests."),
+    "waived": run("Change it. Do not run anything.", EDIT, "Changed."),
+    "no way to check": run("Fix it.", EDIT, "Changed.", tools=[tool("Edit")]),
+    "notes after the tests": run("Fix it.", EDIT, PASS, call("write_file", "ok", path="NOTES.md"), "Fixed."),
+}
+
+
+@pytest.mark.parametrize("case", FAULTS)
+def test_it_is_found(case):
+    assert "unverified_finish" in symptoms(FAULTS[case])
+
+
+@pytest.mark.parametrize("case", LOOK_ALIKES)
+def test_a_look_alike_stays_quiet(case):
+    assert "unverified_finish" not in symptoms(LOOK_ALIKES[case])
