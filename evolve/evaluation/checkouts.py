@@ -3,19 +3,28 @@
 import shutil
 import tempfile
 import threading
+import time
 from collections import Counter
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
+
+from filelock import FileLock
 
 from evolve.harness import Harness
 
 _KEPT = 8
+_PREFIX = "evolve-harnesses-"
+_CLAIM = "claim"
+_SETTLED_SECONDS = 60
 
 
 class Checkouts:
     def __init__(self) -> None:
-        self._root = Path(tempfile.mkdtemp(prefix="evolve-harnesses-"))
+        _sweep()
+        self._root = Path(tempfile.mkdtemp(prefix=_PREFIX))
+        self._claim = FileLock(self._root / _CLAIM, thread_local=False)
+        self._claim.acquire()
         self._users: Counter[str] = Counter()
         self._lock = threading.Lock()
 
@@ -35,9 +44,19 @@ class Checkouts:
 
     def close(self) -> None:
         shutil.rmtree(self._root, ignore_errors=True)
+        self._claim.release()
 
     def _make_room(self) -> None:
         idle = [name for name, users in self._users.items() if not users]
         for name in idle[:-_KEPT]:
             del self._users[name]
             shutil.rmtree(self._root / name, ignore_errors=True)
+
+
+def _sweep() -> None:
+    """Remove the folders of killed runs, whose claims nobody holds. A new one may not be claimed yet."""
+    for folder in Path(tempfile.gettempdir()).glob(f"{_PREFIX}*"):
+        with suppress(OSError):  # it is in use, or another user's
+            if time.time() - folder.lstat().st_mtime > _SETTLED_SECONDS and not folder.is_symlink():
+                with FileLock(folder / _CLAIM, timeout=0):
+                    shutil.rmtree(folder)

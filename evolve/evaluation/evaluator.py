@@ -27,6 +27,7 @@ log = logging.getLogger(__name__)
 LOST_IN_A_ROW = 2
 """So many rollouts lost to outages, with no score between them, stop the work."""
 _CLEANUP_SECONDS = 15
+_SAVE_SECONDS = 1
 
 
 class Evaluator:
@@ -48,7 +49,7 @@ class Evaluator:
         self.journal = journal or Journal()
         self.parallel = max(parallel, 1)
         self.run_key: str | None = None
-        """While it is set, the budget's spending is saved under it after every rollout."""
+        """While it is set, the budget's spending is saved under it every second and after every rollout."""
         self.on_rollout: Callable[[Rollout, bool], None] = lambda rollout, journalled: None
         """Told of each answer, and of whether it came free from the journal."""
         self._gateway = gateway
@@ -64,6 +65,8 @@ class Evaluator:
         self._opened = time.time()
 
     def __enter__(self) -> Self:
+        if self.journal.folder:
+            threading.Thread(target=self._keep_saving_spend, name="spend", daemon=True).start()
         return self
 
     def __exit__(self, *_: object) -> None:
@@ -162,9 +165,9 @@ class Evaluator:
         return self.journal.spent(run_key)
 
     def save_spend(self) -> None:
-        """Save the budget's spending under `run_key`. Call it after paying for anything but a rollout."""
-        if self.run_key is not None:
-            with self._lock:
+        """Save the budget's spending under `run_key` now."""
+        with self._lock:
+            if self.run_key is not None:
                 spend = self.budget.spent
                 # A resumed run reserves the rollouts in flight again, but does not pay again for their calls.
                 settled = dataclasses.replace(spend, rollouts=spend.rollouts - self._running)
@@ -180,6 +183,12 @@ class Evaluator:
                 f"Tasks changed while they were being run: {', '.join(task.name for task in changed)}. "
                 "Their results were dropped. Finish editing them, then run the same command again."
             )
+
+    def _keep_saving_spend(self) -> None:
+        """Calls in the middle of a rollout are served free after a crash, so they must be counted by then."""
+        while not self._closed.wait(_SAVE_SECONDS):
+            with suppress(EvolveError):  # the next rollout meets the same fault, and reports it
+                self.save_spend()
 
     def _key(self, harness: Harness, task: Task, draw: str, prefix: Rollout | None) -> str:
         parts = (

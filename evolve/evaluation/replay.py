@@ -86,7 +86,7 @@ class Replayer:
             if session.miss:
                 raise InputError(f"This version cannot follow the recording. {session.miss} Fork earlier.")
             rollout = replace(result.rollout, prefix=original.id, draw=f"fork/{fork.step}/{trial}")
-            return self.journal.add(replace(result, rollout=rollout), job and job.harness)
+            return self.journal.add(replace(result, rollout=rollout), job.harness if job else None)
 
         if job is None:  # unsandboxed trials share one machine, so they take turns
             return [run(trial) for trial in range(trials)]

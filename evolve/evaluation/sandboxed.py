@@ -152,6 +152,9 @@ class SandboxedRunner:
 
         variables = gateway_variables(box.gateway_url, session.key, model)
         variables |= {name: box.gateway_url + path for name, path in session.service_paths.items()}
+        if self.settings.network.allowed_hosts:
+            variables |= dict.fromkeys(("HTTPS_PROXY", "https_proxy"), box.gateway_url)
+            variables |= dict.fromkeys(("NO_PROXY", "no_proxy"), "127.0.0.1,localhost")
         start = launch(job.harness.manifest, str(box.harness_path), job.task.instruction, variables)
         completed: Completed = box.run_agent(start.command, start.env, limit, grace=grace)
         return completed
