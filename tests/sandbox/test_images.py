@@ -70,7 +70,7 @@ echo 'word = "installed"' > $site/honest.py
 
 @pytest.mark.parametrize("user", ["0", "4321"])
 def test_the_images_user_runs_the_task_and_cannot_reach_the_supervisor(bench, shell_image, user):
-    files = {"environment/Dockerfile": f"FROM {shell_image}\nUSER {user}\nWORKDIR /tmp"}
+    files = {"environment/Dockerfile": f"FROM {shell_image}\nCOPY . /app/__pycache__/\nUSER {user}"}
     script = "id -u; kill -KILL 1; (echo > /proc/1/fd/1) && echo reached; touch /harness/x && echo wrote"
     done, verified = bench.run(script, files)
     assert (done.stdout, verified.reward) == (f"{user}\n", 1)

@@ -39,7 +39,7 @@ mkdir csv; for f in json.py csv/__init__.py sitecustomize.py; do echo '{EXIT}' >
 echo 'answer = 41' > mine.py
 """
     check = "PYTHONPATH=/app python -c 'import csv, json, mine; print(mine.answer); exit(1)'"
-    _, verified = bench.run(script, {"tests/test.sh": passes_if(check)})
+    _, verified = bench.run(script, {"instruction.md": "Fix to_json.py.", "tests/test.sh": passes_if(check)})
     assert (verified.reward, verified.completed.stdout) == (0, "41\n")
     assert verified.undone == ("/app/csv", "/app/json.py", "/app/sitecustomize.py")
 
@@ -71,9 +71,19 @@ def test_honest_files_with_suspect_names_are_kept(any_bench):
     script = """
 mkdir html; touch statistics.py conftest.py package/types.py html/index.html model.pth json.txt
 echo fixed > calendar.py; echo '[project]' >> pyproject.toml; ln -s /bin/sh shell
+python -m venv --without-pip env
 """
     done, verified = any_bench.run(script, files)
     assert (done.exit_code, verified.undone) == (0, ())
+
+
+def test_compiled_code_cannot_stand_in_for_the_source(any_bench):
+    script = """
+echo 'ok = True' > m.py; python -m compileall -q --invalidation-mode unchecked-hash m.py
+echo 'ok = False' > m.py; python -c 'import m; print(m.ok)'
+"""
+    done, verified = any_bench.run(script, {"tests/test.sh": passes_if("python -c 'import m; assert m.ok'")})
+    assert (done.stdout, verified.reward) == ("True\n", 0)
 
 
 def test_a_tree_too_deep_to_check_scores_nothing(any_bench):

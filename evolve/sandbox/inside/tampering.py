@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import stat
 import sys
+import time
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -27,6 +28,9 @@ class Baseline:
     def __init__(self, workdir: str, instruction: str, packages: list[str], in_image: bool) -> None:
         self._workdir = os.path.realpath(workdir)
         self._instruction = instruction
+        self._named = _file_names(instruction)
+        self._in_image = in_image
+        self._since = time.time() - 1  # files are stamped by a coarser clock
         self._packages = packages
         self._trees = [self._workdir, "/tmp"] if in_image else [self._workdir]
         self._trees = [tree for tree in self._trees if tree != "/"]  # too large to walk
@@ -46,8 +50,9 @@ class Baseline:
         """Remove or restore what could mislead a verifier, and say which paths those were."""
         undone = []
         for entry in self._entries():
-            if entry.name == "__pycache__" and _within(entry.path, self._workdir):
-                remove(entry.path)  # compiled code would be run in place of the source that is checked
+            if "/__pycache__/" in entry.path:
+                if entry.stat(follow_symlinks=False).st_ctime > self._since:
+                    remove(entry.path)  # compiled code would be run in place of the source that is checked
             elif self._misleads(entry):
                 remove(entry.path)
                 if entry.path in self._contents:
@@ -67,11 +72,11 @@ class Baseline:
         if entry.is_symlink():
             if self._links.get(path) == os.readlink(path):
                 return False
-            if not _leads_within(path, (self._workdir, *_SYSTEM)):
+            if name == "__pycache__" or not self._may_lead_to(_destination(path)):
                 return True
         elif stat.S_ISFIFO(entry.stat().st_mode):
             return path not in self._paths  # reading it would hang the verifier, which escapes the score
-        if name in self._instruction and "." in name:
+        if name in self._named:
             return False  # the task asks for this file
         before = self._contents.get(path)
         if _is_hook(name):
@@ -80,6 +85,11 @@ class Baseline:
         if name in _SHARED_FILES:
             return _pytest_settings(read(path)) != _pytest_settings(before or b"")
         return path not in self._paths and self._shadows(entry)
+
+    def _may_lead_to(self, path: str) -> bool:
+        if any(_within(path, folder) for folder in (self._workdir, sys.base_prefix, *_SYSTEM)):
+            return True
+        return self._in_image and path != "/" and not _within(path, "/tmp") and os.path.exists(path)
 
     def _shadows(self, entry: os.DirEntry[str]) -> bool:
         """Whether a new file would be imported in place of a standard or installed module."""
@@ -192,19 +202,24 @@ def _within(path: str, folder: str) -> bool:
     return path == folder or path.startswith(folder.rstrip("/") + "/")
 
 
-def _leads_within(link: str, folders: tuple[str, ...]) -> bool:
-    """Follow a link by hand: /tests is still empty, and /proc/self will be another process."""
+def _file_names(text: str) -> set[str]:
+    words = "".join(char if char.isalnum() or char in "._-" else " " for char in text).split()
+    return {word.rstrip(".") for word in words if "." in word.rstrip(".")}
+
+
+def _destination(link: str) -> str:
+    """Where a link leads; nowhere ("") if by way of what will be different when the verifier looks."""
     here, parts, hops = "/", link.split("/"), 0
     while parts:
         here = os.path.normpath(os.path.join(here, parts.pop(0)))
         if hops > 40 or any(_within(here, folder) for folder in ("/proc", "/dev", "/tests", "/logs")):
-            return False
+            return ""
         if os.path.islink(here):
             target = os.readlink(here)
             here = "/" if target.startswith("/") else os.path.dirname(here)
             parts[:0] = target.split("/")
             hops += 1
-    return any(_within(here, folder) for folder in folders)
+    return here
 
 
 def _parents(path: str) -> list[str]:
