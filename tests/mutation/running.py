@@ -62,6 +62,7 @@ def run(harness, model):
             mock.patch.multiple(
                 sys, path=[name, f"{name}/src", *sys.path], argv=["agent", "Find the total."]
             ),
+            mock.patch("ssl.SSLContext.load_verify_locations"),  # most of the cost of making a client
             mock.patch("time.sleep", waits.append),
             mock.patch("asyncio.sleep", wait),
             mock.patch("tempfile.tempdir", name),
@@ -73,7 +74,8 @@ def run(harness, model):
                 error = raised
         tools = sys.modules["toolbox"].RAN if "toolbox" in sys.modules else []
         for key, module in list(sys.modules.items()):
-            if str(getattr(module, "__dict__", {}).get("__file__")).startswith(name):
+            fields = getattr(module, "__dict__", {})
+            if name in f"{fields.get('__file__')} {fields.get('__path__')}":
                 del sys.modules[key]
     return Ran(output.getvalue().strip(), error, tools, provider.requests, waits)
 

@@ -15,15 +15,17 @@ from evolve.mutation.operators import (
     loop_guard,
     retry_policy,
     tool_call_check,
+    tool_descriptions,
     verify_finish,
 )
 from evolve.mutation.operators.protocol import Applied, Failed, Operator, Outcome
+from evolve.mutation.operators.wrapping import RepairCodemod
 
 if TYPE_CHECKING:
     from evolve.diagnosis import Finding
 
 ENTRY_POINT = "evolve.operators"
-BUILT_IN = (
+BUILT_IN: tuple[RepairCodemod | tool_descriptions.ToolDescriptions, ...] = (
     loop_guard.OPERATOR,
     closing_answer.OPERATOR,
     conversation_repair.OPERATOR,
@@ -32,6 +34,7 @@ BUILT_IN = (
     context_limit.OPERATOR,
     block_steering.OPERATOR,
     verify_finish.OPERATOR,
+    tool_descriptions.OPERATOR,
 )
 logger = logging.getLogger(__name__)
 

@@ -6,7 +6,7 @@ import libcst as cst
 
 from evolve.mutation.operators.wrapping import Plan, RepairCodemod
 from evolve.mutation.source import CallSite, Module
-from evolve.mutation.source.editing import Change, call
+from evolve.mutation.source.editing import Change, appended, call
 from evolve.mutation.source.modules import keyword
 from evolve.mutation.source.retry_layers import RetryLayer, find_retry_layers, waits
 
@@ -39,17 +39,7 @@ def _defer_library(plan: Plan, module: Module, node: ast.Call, site: CallSite) -
 
 def _with_keyword(text: str) -> Change:
     added = cst.ensure_type(cst.parse_expression(f"_({text})"), cst.Call).args[0]
-
-    def change(old: cst.Call) -> cst.Call:
-        if not old.args:
-            return old.with_changes(args=[added])
-        *others, last = old.args
-        moved = added.with_changes(comma=last.comma, whitespace_after_arg=last.whitespace_after_arg)
-        comma = others[-1].comma if others else cst.MaybeSentinel.DEFAULT
-        last = last.with_changes(comma=comma, whitespace_after_arg=cst.SimpleWhitespace(""))
-        return old.with_changes(args=[*others, last, moved])
-
-    return change
+    return lambda old: old.with_changes(args=appended(old.args, added, old.whitespace_before_args))
 
 
 def _defer_handler(plan: Plan, layer: RetryLayer, handler: ast.ExceptHandler, gave_up: str) -> None:

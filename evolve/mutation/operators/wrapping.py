@@ -15,7 +15,7 @@ from evolve.harness import Harness
 from evolve.mutation.operators.protocol import Applied, Failed, Outcome, Skipped
 from evolve.mutation.source import CallSite, Module, find_call_sites, find_clients, is_editable, is_protected
 from evolve.mutation.source.editing import LINE_LENGTH, EditError, Edits, call, import_text
-from evolve.mutation.source.modules import HELPERS, unparsable
+from evolve.mutation.source.modules import HELPERS, modules_of, unparsable
 from evolve.mutation.source.placement import Home, home_for, import_name, would_be_dropped
 
 if TYPE_CHECKING:
@@ -45,6 +45,8 @@ _EXPORTS = {
     "tool_calls": {"check_tool_calls"},
     "verification": {"verify_before_finishing"},
 }
+_CLIENT_USERS = r"\.tool_runner\(|openai_client|instructor\.from_"
+"""Libraries that make the calls through a client that the harness gives them."""
 _HEADER = (
     '"""Repairs around the model calls. They need only the standard library, and are yours to edit."""\n'
 )
@@ -150,7 +152,8 @@ def _choose_sites(harness: Harness, calls: list[CallSite]) -> list[CallSite]:
     if calls and free(calls) == calls:
         return calls
     clients = find_clients(harness)
-    if clients and free(clients) == clients and not free(calls):
+    lends_client = calls or modules_of(harness, _CLIENT_USERS)
+    if clients and lends_client and free(clients) == clients and not free(calls):
         return clients
     return editable(calls)
 

@@ -7,7 +7,7 @@ import re
 from .conversation import Request, Result
 from .ending import actions_of, conclude, finishes, with_last_result
 from .replies import Reply, Send
-from .steps import GUESSED, Step, steps_of
+from .steps import GUESSED, Step, is_among, steps_of
 
 BLOCKED = (
     "That was blocked and will stay blocked. Do not retry it or try to get around the rule. "
@@ -58,9 +58,9 @@ async def steer_blocks(request: Request, send: Send) -> Reply:
             if explained
             else await reply.rewrite(with_last_result(f"{said.text}\n\nA step was blocked.", request))
         )
-    refused = {call.key for step in steps if _advice(step) for call in step.calls}
+    refused = [step for step in steps if _advice(step)]
     cornered = len(steps) >= MAX_BLOCKS and all(map(_advice, steps[-MAX_BLOCKS:]))
-    if any(map(finishes, actions)) or not (cornered or all(call.key in refused for call in actions)):
+    if any(map(finishes, actions)) or not (cornered or all(is_among(call, refused) for call in actions)):
         return reply
     return await conclude(request, send, STOP, FALLBACK)
 

@@ -15,7 +15,7 @@ from collections.abc import Callable, Coroutine, Generator, Iterator
 from contextvars import ContextVar
 from typing import Any, TypeVar, cast
 
-from .conversation import CHAT, MESSAGES, RESPONSES, Request
+from .conversation import CHAT, MESSAGES, RESPONSES, Request, get
 from .replies import Repair, Reply
 
 Create = TypeVar("Create", bound=Callable[..., Any])
@@ -135,7 +135,9 @@ def _shape(create: Any, options: dict[str, Any]) -> str:
     if "messages" not in options:
         return RESPONSES
     native = "Messages" in getattr(create, "__qualname__", "") or options.get("system")
-    return MESSAGES if native or any("input_schema" in tool for tool in options.get("tools") or ()) else CHAT
+    return (
+        MESSAGES if native or any(get(tool, "input_schema") for tool in options.get("tools") or ()) else CHAT
+    )
 
 
 def _without_retries(create: Any) -> Any:

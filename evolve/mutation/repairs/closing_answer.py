@@ -51,7 +51,9 @@ def plus_closing_step(limit: Any, taken: int, by: int = 1) -> Any:
 async def ensure_answer(request: Request, send: Send) -> Reply:
     steps = steps_of(request)
     if steps and _out_of_steps.get():
-        return await conclude(request, send, OUT_OF_STEPS, "I ran out of steps before I could finish.")
+        reply = await conclude(request, send, OUT_OF_STEPS, "I ran out of steps before I could finish.")
+        _out_of_steps.set(False)
+        return reply
     reply = await send(request)
     if not steps or steps[-1].calls[0].name == GUESSED:
         return reply

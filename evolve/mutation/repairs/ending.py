@@ -4,17 +4,20 @@ from __future__ import annotations
 
 import re
 from dataclasses import replace
+from os.path import commonprefix
 
-from .conversation import CHAT, MESSAGES, Call, Request
+from .conversation import CHAT, MESSAGES, Call, Request, get, text_of
 from .replies import Reply, Said, Send
-from .steps import WRITTEN, command_of, steps_of, written_calls
+from .steps import GUESSED, WRITTEN, command_of, steps_of, written_calls
 
 MAX_QUOTE = 2000
 _FINISH_TOOL = re.compile(
     r"final_(?:answer|result|response)|finish(?:_task)?|submit(?:_answer)?|done|answer|terminate"
     r"|task_(?:complete|done)|complete_task|attempt_completion"
 )
-_FINISH_COMMAND = re.compile(r"final_answer|\bfinish\b|\bsubmit\b|_SUBMIT_|FINAL_OUTPUT")
+_FINISH_COMMAND = re.compile(
+    r'^(?:[Ff]inish|submit)\b|final_answer|_SUBMIT_|FINAL_OUTPUT|"(?:final|finish|answer|done)"'
+)
 
 
 def finishes(call: Call) -> bool:
@@ -24,9 +27,16 @@ def finishes(call: Call) -> bool:
 
 def actions_of(said: Said, request: Request) -> list[Call]:
     """What the harness would run for this reply. Text counts only where it has been run before."""
-    if said.calls or not any(step.calls[0].name == WRITTEN for step in steps_of(request)):
+    earlier = [step.calls[0] for step in steps_of(request)]
+    if said.calls or not earlier:
         return said.calls
-    return [call for call in written_calls(said.text, request) if call.name == WRITTEN]
+    found = written_calls(said.text, request)
+    if any(call.name == WRITTEN for call in earlier):
+        return [call for call in found if call.name == WRITTEN]
+    # Commands in a form that only the harness can read are known by how the earlier ones began.
+    texts = [call.arguments for call in earlier if call.name == GUESSED]
+    start = commonprefix(texts)  # noqa: RUF071
+    return found if len(start) >= 2 and said.text.startswith(start) else []
 
 
 async def conclude(request: Request, send: Send, note: str, fallback: str) -> Reply:
@@ -41,6 +51,10 @@ async def conclude(request: Request, send: Send, note: str, fallback: str) -> Re
     text = said.text if said.text and not actions else with_last_result(fallback, request)
     if call := _finishing_call(request, finish, text):
         return await reply.rewrite(text, call)
+    if not request.tools and "final_answer(" in text_of(get(request.messages[0], "content")):
+        text = (
+            f"<code>\nfinal_answer({text!r})\n</code>"  # an agent that acts, and ends, only by writing code
+        )
     reply.final = True
     return reply if text == said.text else await reply.rewrite(text)
 

@@ -7,7 +7,7 @@ import re
 from .conversation import Request
 from .ending import actions_of, conclude
 from .replies import Reply, Send
-from .steps import GUESSED, Step, only_reads, steps_of
+from .steps import Step, is_among, only_reads, steps_of
 
 WARNING = (
     "You already made this call and got this result. Do not repeat it. Answer now, or try something else."
@@ -36,15 +36,10 @@ async def guard_loops(request: Request, send: Send) -> Reply:
     if not cycle:
         return await send(request)
     reply = await send(request.with_note(WARNING))
-    said = await reply.read()
-    repeated = {call.key for step in cycle for call in step.calls}
-    actions = actions_of(said, request)
-    if cycle[-1].calls[0].name == GUESSED:  # commands in a form that only the harness can read
-        again = said.text in [step.calls[0].arguments for step in cycle]
-        return await reply.rewrite(f"{FALLBACK} The last result was:\n{cycle[-1].output}") if again else reply
-    # Some frameworks keep calls as text, so a new call cannot be compared: the count decides there.
+    actions = actions_of(await reply.read(), request)
+    # A model that slips other calls in between its repeats is stopped by the count.
     stuck = bool(actions) and (
-        all(call.key in repeated for call in actions) or _repeats(steps) > _patience(steps)
+        all(is_among(call, cycle) for call in actions) or _repeats(steps) > _patience(steps)
     )
     return await conclude(request, send, STOP, FALLBACK) if stuck and not reply.final else reply
 

@@ -21,7 +21,8 @@ MAX_WAIT = 120.0
 """Seconds. A provider that asks for longer has hit a usage cap, and the error is raised at once."""
 
 _HOPELESS = re.compile(
-    r"insufficient.(?:quota|credits?|balance|funds)|credit balance|(?<!/)billing|payment required"
+    r"exceeded your current quota"
+    r"|insufficient.(?:quota|credits?|balance|funds)|credit balance|(?<!/)billing|payment required"
     r"|(?:daily|weekly|monthly|usage|spend\w*) (?:\w+ )?(?:limit|cap|quota)|per.?day|request too large"
     r"|context.(?:length|window)|prompt is too long|certificate.verify|(?:token|key) (?:has |is )?expired",
     re.I,

@@ -13,7 +13,7 @@ WRITTEN, GUESSED = "(command)", "(reply)"
 _LISTED = re.compile(r"Calling tools:\s*(.+)", re.S)
 _COMMAND = re.compile(
     r"```[\w-]*(?:sh|shell|command|python|py|json|tool|action)[ \t]*\n(.+?)```"
-    r"|<(?:code|command|cmd|bash|execute\w*|action|tool_call)>(.+?)</\w+>"
+    r"|<(?:code|command|cmd|bash|execute\w*|action|tool_call)>(.+?)(?:</\w+>|\Z)"
     r"|^(?:Action|ACTION|Command|COMMAND|RUN|CMD|EXEC):(.+)",
     re.S | re.M,
 )
@@ -45,7 +45,7 @@ def steps_of(request: Request) -> list[Step]:
         results = [result for message in after for result in results_in(message)]
         if not native and after:
             calls = written_calls("\n".join(text_of(get(message, "content")) for message in turn), request)
-            results = [Result("", text_of(get(message, "content"))) for message in after]
+            results = [Result("", text_of(get(message, "content"))) for message in after[: len(calls)]]
         steps = [*steps, Step(calls, results)] if calls else []
     return steps
 
@@ -58,6 +58,15 @@ def written_calls(text: str, request: Request) -> list[Call]:
         return []
     commands = [Call("", WRITTEN, "".join(groups).strip()) for groups in _COMMAND.findall(text)]
     return commands or [Call("", GUESSED, text.strip())]
+
+
+def is_among(call: Call, steps: list[Step]) -> bool:
+    """Whether the call was made in one of the steps, where a framework may have kept it as text."""
+    return any(
+        call.key == old.key or (old.name == WRITTEN and f"'arguments': {call.arguments!r}}}" in old.arguments)
+        for step in steps
+        for old in step.calls
+    )
 
 
 def command_of(call: Call) -> str:

@@ -99,8 +99,7 @@ def retell(shape: str, events: list[Any], part: dict[str, Any], stop: str) -> It
     """The events of a stream like this one, whose only content is `part`."""
     if shape == CHAT:
         calls = [{"index": 0, **call} for call in part["tool_calls"] or ()] or None
-        deltas = ({**part, "tool_calls": calls}, None), ({}, stop)
-        for delta, reason in deltas:
+        for delta, reason in ({**part, "tool_calls": calls}, None), ({"content": None}, stop):
             yield changed(events[0], choices=[{"index": 0, "delta": delta, "finish_reason": reason}])
         yield from (changed(event, choices=[]) for event in events[-1:] if get(event, "usage"))
     elif shape == MESSAGES:

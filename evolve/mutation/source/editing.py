@@ -2,17 +2,18 @@
 
 import ast
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
 import libcst as cst
 from libcst.metadata import MetadataWrapper, PositionProvider
 
-from evolve.mutation.source.modules import HELPERS, Module
+from evolve.mutation.source.modules import HELPERS, Function, Module
 
 LINE_LENGTH = 100
 Change = Callable[[Any], cst.CSTNode]
+Editable = ast.expr | ast.ExceptHandler | Function | ast.ClassDef
 _Key = tuple[int, ...]
 
 
@@ -27,13 +28,13 @@ class Edits:
     module: Module
     local_names: frozenset[str] = frozenset()
     """The harness's own top-level modules, beside whose imports a new one belongs."""
-    _changes: dict[ast.expr | ast.ExceptHandler, Change] = field(default_factory=dict)
+    _changes: dict[Editable, Change] = field(default_factory=dict)
     _imports: dict[str, set[str]] = field(default_factory=dict)
 
     def __bool__(self) -> bool:
         return bool(self._changes)
 
-    def change(self, node: ast.expr | ast.ExceptHandler, change: Change) -> None:
+    def change(self, node: Editable, change: Change) -> None:
         self._changes[node] = change
 
     def use(self, package: str, name: str) -> str:
@@ -56,14 +57,14 @@ class Edits:
             raise EditError(f"{self.module.path}: {error}") from error
         return tree.bytes
 
-    def _key(self, node: ast.expr | ast.ExceptHandler) -> _Key:
+    def _key(self, node: Editable) -> _Key:
         lines = self.module.text.split("\n")
 
         def place(line: int, offset: int) -> _Key:  # ast counts bytes; libcst counts characters
             return line, len(lines[line - 1].encode()[:offset].decode())
 
         start = place(node.lineno, node.col_offset)
-        if isinstance(node, ast.ExceptHandler):
+        if not isinstance(node, ast.expr):
             return start
         return start + place(node.end_lineno or 0, node.end_col_offset or 0)
 
@@ -74,6 +75,23 @@ def call(name: str, first: cst.BaseExpression, *others: str, multiline: bool = F
     inside = "\n" + "".join(f"    {part},\n" for part in parts) if multiline else ", ".join(parts)
     made = cst.ensure_type(cst.parse_expression(f"{name}({inside})"), cst.Call)
     return made.with_changes(args=[made.args[0].with_changes(value=first), *made.args[1:]])
+
+
+def appended(items: Sequence[Any], item: Any, opening: cst.BaseParenthesizableWhitespace) -> list[Any]:
+    """One more argument or entry, laid out as the others are. `opening` is the space after the bracket."""
+    if not items:
+        return [item]
+    *others, last = items
+    gap = others[-1].comma.whitespace_after if others else opening
+    if isinstance(gap, cst.ParenthesizedWhitespace):  # a new line, without the comments of the old one
+        gap = cst.ParenthesizedWhitespace(indent=gap.indent, last_line=gap.last_line)
+    else:
+        gap = cst.SimpleWhitespace(" ")
+    item = item.with_changes(comma=last.comma)
+    if isinstance(last, cst.Arg):
+        item = item.with_changes(whitespace_after_arg=last.whitespace_after_arg)
+        last = last.with_changes(whitespace_after_arg=cst.SimpleWhitespace(""))
+    return [*others, last.with_changes(comma=cst.Comma(whitespace_after=gap)), item]
 
 
 class _Rewriter(cst.CSTTransformer):
@@ -90,7 +108,9 @@ class _Rewriter(cst.CSTTransformer):
         return any(span.start.line <= line <= span.end.line for line in self._lines)
 
     def on_leave(self, original_node: Any, updated_node: Any) -> Any:
-        if not isinstance(original_node, cst.BaseExpression | cst.ExceptHandler):
+        if not isinstance(
+            original_node, cst.BaseExpression | cst.ExceptHandler | cst.FunctionDef | cst.ClassDef
+        ):
             return updated_node
         span = self.get_metadata(PositionProvider, original_node, None)
         if span is None:
@@ -102,10 +122,9 @@ class _Rewriter(cst.CSTTransformer):
 
 
 def _names(module: Module) -> set[str]:
-    fields = (getattr(node, name, None) for node in module.nodes for name in ("id", "name", "arg", "asname"))
-    return {value for value in fields if isinstance(value, str)} - {
-        alias.name for alias in module.nodes if isinstance(alias, ast.alias) and alias.asname
-    }
+    nodes = (node for node in module.nodes if not isinstance(node, ast.alias))
+    fields = (getattr(node, name, None) for node in nodes for name in ("id", "name", "arg"))
+    return {value for value in fields if isinstance(value, str)} | set(module.imports)
 
 
 def _with_import(tree: cst.Module, package: str, names: set[str], local: frozenset[str]) -> cst.Module:

@@ -106,6 +106,11 @@ def _is_imported_by_path(harness: Harness, module: Module) -> bool:
     path = PurePosixPath(module.path)
     if path.parent == _ROOT:
         return False
+    siblings = (
+        each for each in modules_of(harness, r"from \.") if PurePosixPath(each.path).parent == path.parent
+    )
+    if any(map(_imports_relatively, siblings)):
+        return True
     name = f"{path.parent.name}.{path.stem}"
     importers = modules_of(harness, re.escape(path.parent.name))
     imported = [full for each in importers for full in each.imports.values()]

@@ -12,10 +12,10 @@ from evolve.mutation.source.modules import Function, Module, dotted, last_name
 
 _LIBRARY = re.compile(r"tenacity\.(?:retry|(?:Async)?Retrying)|backoff\.on_exception")
 _WAITS = re.compile(r"sleep|wait|back_?off|delay|pause", re.I)
-_BOOKKEEPING = re.compile(
-    r"print|log\w*|warn\w*|info|debug|error|exception|write|random|uniform|min|max|pow|str|repr|type|int|float"
-    r"|isinstance|getattr|get|lower|format\w*|exit|gave_up_?|[A-Z]\w*(?:Error|Exception|Exit)"
+_REPORTS = re.compile(
+    r"print\w*|_?log\w*|warn\w*|info|debug|error|exception|len|str|repr|[A-Z]\w*(?:Error|Exit)"
 )
+_RECOVERS = re.compile(r"refresh|rotate|compact|trim|truncate|switch|fall_?back|reconnect|login", re.I)
 
 
 class RetryLayer(NamedTuple):
@@ -49,22 +49,32 @@ def _layers_around(link: Link) -> Iterator[RetryLayer]:
             function = link.module.function_of(attempt)
             for handler in attempt.handlers:
                 goes_on = retries and not isinstance(handler.body[0], ast.Raise | ast.Return | ast.Break)
-                if (goes_on or waits(handler)) and _only_waits(handler, function):
+                if (goes_on or waits(handler) or isinstance(handler.body[-1], ast.Continue)) and _only_waits(
+                    handler, attempt, function
+                ):
                     yield RetryLayer(link.module, handler, retries)
 
 
-def _only_waits(handler: ast.ExceptHandler, function: Function | None) -> bool:
-    """A handler that changes something, say by trimming the history, may well succeed next time."""
+def _only_waits(handler: ast.ExceptHandler, attempt: ast.Try, function: Function | None) -> bool:
+    """A handler that changes what is tried, say by trimming the history, may well succeed next time."""
+    inputs = {
+        dotted(node)
+        for statement in attempt.body
+        for node in ast.walk(statement)
+        if isinstance(node, ast.Name | ast.Attribute) and isinstance(node.ctx, ast.Load)
+    } - {"self", "time", "?"}
+    counters = {dotted(node.target) for node in ast.walk(handler) if isinstance(node, ast.AugAssign)}
+    touched: list[ast.expr] = []
     for node in ast.walk(handler):
-        if isinstance(node, ast.Delete | ast.Slice):
-            return False
-        if isinstance(node, ast.Call):
+        if isinstance(getattr(node, "ctx", None), ast.Store | ast.Del) and isinstance(node, ast.expr):
+            touched.append(node.value if isinstance(node, ast.Subscript) else node)
+        elif isinstance(node, ast.Call):
             name = last_name(node.func)
-            if not (
-                _WAITS.search(name) or _BOOKKEEPING.fullmatch(name) or (function and name == function.name)
-            ):
+            if _RECOVERS.search(name):
                 return False
-    return True
+            if not (_WAITS.search(name) or _REPORTS.fullmatch(name) or (function and name == function.name)):
+                touched += [*node.args, *([node.func.value] if isinstance(node.func, ast.Attribute) else [])]
+    return not (set(map(dotted, touched)) - counters) & inputs
 
 
 def _applied_to(link: Link) -> Iterator[ast.expr]:

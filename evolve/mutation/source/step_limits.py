@@ -95,12 +95,24 @@ def _limit(loop: Loop, chain: list[Link]) -> StepLimit | None:
         for node in ast.walk(scope):
             if isinstance(node, ast.If) and isinstance(node.body[-1], ast.Break | ast.Return | ast.Raise):
                 found += _bounds(owner, node.test, counters, stops=True)
-    return found[0] if found else None
+    return found[0] if found and not _counts_on_the_limit(module, loop, counters) else None
+
+
+def _counts_on_the_limit(module: Module, loop: Loop, counters: dict[str, int]) -> bool:
+    """Whether later code knows that the steps ran out only by the counter's exact value."""
+    if any(isinstance(node, ast.Break | ast.Return) for node in ast.walk(loop)):
+        return False
+    return any(
+        isinstance(node, ast.Compare) and isinstance(node.ops[0], ast.Eq) and dotted(node.left) in counters
+        for node in ast.walk(module.function_of(loop) or module.tree)
+        if getattr(node, "lineno", 0) > (loop.end_lineno or 0)
+    )
 
 
 def _counters(loop: Loop, scopes: list[tuple[Module, ast.AST]]) -> dict[str, int]:
     """What moves by one in every step, with its direction."""
-    counters, resets = {}, set()
+    counters: dict[str, int] = {}
+    resets: set[str] = set()
     if (
         not isinstance(loop, ast.While)
         and isinstance(loop.iter, ast.Call)

@@ -2,9 +2,12 @@
 
 import sys
 
+import litellm
 import toolbox
 from litellm import completion as complete
 from tenacity import retry, stop_after_attempt
+
+litellm.suppress_debug_info = True
 
 
 @retry(stop=stop_after_attempt(3), reraise=True)
