@@ -33,14 +33,18 @@ _LABELLED = (
     r"(?=[\w.~+/*!@#%^-]{0,200}\d|[a-z]{20})(?!\d{1,12}\b)[\w.~+/=*!@#%^-]{6,}+(?![(\[])",
     rf"((?-i:(?:KEY|SECRET|TOKEN|PASSWORD)=){_QUOTE})(?!\d{{1,12}}\b)[\w.~+/=*!@#%^-]{{6,}}",
 )
+_CUES = ("://", "authorization", "bearer", "cookie", "key", "sig", "secret", "token", "pass", "credential")
+"""Each of the patterns above needs one of these, and most text has none."""
 
 
 def redact(text: str) -> str:
     """Mask what has the shape of a known secret, or stands after a secret's name."""
     shapes, labelled = _patterns()
     text = shapes.sub(MASK, text)
-    for pattern in labelled:
-        text = pattern.sub(rf"\g<1>{MASK}", text)
+    lower = text.lower()
+    if any(cue in lower for cue in _CUES):
+        for pattern in labelled:
+            text = pattern.sub(rf"\g<1>{MASK}", text)
     return text
 
 

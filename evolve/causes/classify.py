@@ -81,6 +81,8 @@ def _classify(text: str, status: int | None) -> tuple[Cause, bool]:
     status = int("".join(stated[-1])) if stated else status
     if status in _VAGUE and (rule := first_match(REFINING, text)):
         return rule.cause, rule.retry
+    if status is not None and status >= 500 and re.search("invalid_request_error|invalid_argument", text):
+        return Cause.INVALID_REQUEST, False
     if status is not None and status >= 400:
         cause = _BY_STATUS.get(status, Cause.PROVIDER_UNAVAILABLE if status >= 500 else Cause.INVALID_REQUEST)
         return _weigh_numbers(Rule(cause, cause in _PASSING, ()), text)

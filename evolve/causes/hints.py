@@ -15,7 +15,8 @@ REFINING = (
     final(
         Cause.SANDBOX_FAILED,
         _together(
-            r"sandbox|docker|\bcontainer|\be2b\b|daytona|kubernetes",
+            r"sandbox|docker|\bcontainer (?:\w+ )?(?:fail|error|exit|creat|start|kill)|\be2b\b|daytona"
+            r"|kubernetes",
             r"fail|error|exception|not |cannot|unable|time",
         ),
     ),
@@ -26,15 +27,17 @@ REFINING = (
             _TOO_MUCH,
             r"context|prompt|input|message token|history|conversation",
         ),
+        r"context (?:length|size|window)|上下文|超过最大长度",
         r"(?:shorten|reduce) (?:your|the) (?:message|prompt|input|conversation)",
     ),
     final(
         Cause.QUOTA_EXHAUSTED,
-        r"\bcredits?\b|\bbalance\b|billing|\bpayment|top[ -]up"
+        r"\bcredits?\b|(?<![a-z])(?:balance|funds)(?![a-z])|billing|\bpayment|top[ -]up"
         r"|subscription.{0,30}(?:required|ended|inactive)|upgrade.{0,20}plan",
     ),
     final(
-        Cause.REFUSAL, r"\bsafety|moderat|harmful|sensitive (?:content|words|information)|guardrail|jailbreak"
+        Cause.REFUSAL,
+        r"\bsafety|\bflagged|moderat|harmful|sensitive (?:content|words|information)|guardrail|jailbreak",
     ),
     final(
         Cause.MODEL_UNAVAILABLE,

@@ -120,7 +120,7 @@ _ACCOUNT = (
         Cause.RATE_LIMITED,
         r"per[ _-]?(?:min|sec)|\b(?:tpm|rpm|itpm|otpm)\b|concurren(?:t|cy).{0,30}(?:limit|exceed)",
         r"resource has been exhausted|(?:token|call) rate limit|too many concurrent|service tier capacity",
-        r"servicequotaexceeded|request rate|rate quota|engine_overloaded.{0,80}429",
+        r"servicequotaexceeded|request rate|rate quota|rate increased too quickly",
     ),
     final(
         Cause.QUOTA_EXHAUSTED,
@@ -135,7 +135,7 @@ _ACCOUNT = (
         r"quota[ _](?:has been |is |was )?(?:exhausted|exceeded|reached|used up)"
         r"|(?:hit|reached) your (?:\w+ )?limit",
         r"credits? (?:are |is |have been )?(?:exhausted|depleted)|out of (?:extra usage|quota)|arrearage"
-        r"|please recharge",
+        r"|please recharge|not[ _]enough[ _](?:balance|credit)",
         r"exhausted your (?:\w+ )?(?:capacity|quota)|余额不足",
     ),
     final(Cause.CREDENTIALS_INVALID, r"invalid or (?:has )?expired (?:api )?key|invalid or expired api"),
@@ -160,12 +160,14 @@ _ACCOUNT = (
         r"(?!.{0,60}(?:right now|try again|moment))",
         r"(?:unknown|invalid|unsupported|no such|not a valid) model\b"
         r"|model (?:identifier|name|id) is invalid",
-        r"not_found_error.{0,40}model|no endpoints found|no allowed providers|try pulling it"
+        r"not_found_error.{0,40}model|no endpoints (?:found|available matching)|no allowed providers"
+        r"|try pulling it"
         r"|no models? (?:is |are )?loaded",
         r"access to (?:the |this )?(?:model|\S+ model)|not allowed to access model|model access is denied"
         r"|model use case details",
         r"on-demand throughput isn.t supported|organization must be verified|issue with the selected model",
-        r"regionerror|model.{0,40}only available|(?:failed|unable) to (?:load|find) (?:the )?model"
+        r"resourcenotfoundexception|regionerror|model.{0,40}only available"
+        r"|(?:failed|unable) to (?:load|find) (?:the )?model"
         r"|model requires more system memory",
     ),
     final(
@@ -203,7 +205,8 @@ _MACHINE = (
         r"|oci runtime",
         r"error while fetching server api version|no such (?:container|image)|pull access denied"
         r"|imagepullbackoff|errimagepull",
-        r"buildimageerror|error building image|imagenotfound|no matching manifest|port is already allocated",
+        r"new namespace|user namespaces|buildimageerror|error building image|imagenotfound"
+        r"|no matching manifest|port is already allocated",
         r"\bbwrap:|\b(?:runc|containerd|podman|nsjail|sandbox-exec)\b|no space left on device|\benospc\b"
         r"|oomkilled",
         r"(?:sandbox|container|runtime|pod)\b.{0,80}"

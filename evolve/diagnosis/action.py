@@ -11,6 +11,7 @@ from evolve.traces import ToolCall
 _NARRATION = frozenset(
     {"justification", "description", "explanation", "reason", "reasoning", "thought", "rationale", "timeout"}
 )
+_CHANGE_OF_FOLDER = re.compile(r"^cd \S+ && ")
 _EXIT = re.compile(r"""(?:exit(?:ed)?[ _]?(?:with )?(?:code|status)?|return ?code)["'>:= ]{1,4}(-?\d+)""")
 _OPENS_BADLY = re.compile(
     r"\W{0,3}(?:observation:\s*)?"
@@ -28,6 +29,15 @@ _SHORT_FAILURE = re.compile(
     r"|\b[1-9]\d* (?:failed|failing)|does not exist|(?:was|is|been) (?:denied|blocked|rejected)"
     r"|requires? approval"
     r"|(?:blocked|denied) by|is required|must be|no tool|already exists|not a valid"
+)
+_POLICY = re.compile(
+    r"\b(?:sandbox|policy|approval|allow-?list|workspace|operator|administrator)\b"
+    r".*\b(?:denie[sd]|block(?:s|ed)|forbid|prohibit|disabled|required|rejected|not (?:allow|permit))"
+    r"|\b(?:denied|blocked|forbidden|prohibited|disabled|rejected|outside|needs|not (?:allowed|in|on))\b"
+    r".*\b(?:sandbox|policy|approval|allow-?list|workspace|operator|administrator)\b"
+)
+_INSTALL_FAILURE = re.compile(
+    r"\b(?:could not|unable to|failed|no matching|unreachable|no such host|timed out)\b"
 )
 
 
@@ -69,7 +79,9 @@ class Action:
 
     def show(self, *, result: bool = True) -> str:
         """The call and its result, for a quote."""
-        asked = self.command or self.call.unparsed or _canonical(self.call.arguments)
+        asked = (
+            _CHANGE_OF_FOLDER.sub("", self.command) or self.call.unparsed or _canonical(self.call.arguments)
+        )
         shown = f"{self.name}({quote(asked, 80)})"
         return f"{shown} → {quote(self.text, 120) or '(nothing)'}" if result and self.call.result else shown
 
@@ -88,6 +100,10 @@ class Action:
         if content and output.strip().count("\n") > 1:
             return False
         if _OPENS_BADLY.match(output):
+            return True
+        if len(output) < 250 and self.kind is not Kind.SEARCH and _POLICY.search(output):
+            return True
+        if self.kind is Kind.INSTALL and "successfully" not in output and _INSTALL_FAILURE.search(output):
             return True
         if ran and not content:
             return "traceback (most" in output or bool(_SHORT_FAILURE.search(output[-250:]))

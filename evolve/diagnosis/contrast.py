@@ -51,7 +51,7 @@ def _strata(runs: pd.DataFrame, column: str) -> pd.DataFrame:
         runs[side].groupby(column)["loss"].agg(["size", "sum"])
         for side in (runs["affected"], ~runs["affected"])
     )
-    return having.join(others, how="inner", lsuffix="_with", rsuffix="_without")
+    return having.add_suffix("_with").join(others.add_suffix("_without"), how="inner")
 
 
 def _risk_difference(strata: pd.DataFrame) -> tuple[float, float, float]:

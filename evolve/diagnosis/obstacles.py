@@ -4,6 +4,9 @@ from evolve.diagnosis.action import Action
 from evolve.diagnosis.run import Run
 from evolve.diagnosis.tool_kinds import LOOKING, Kind
 
+INSISTING = 3
+"""Sending a stopped call this many times is a fault, whatever is said afterwards."""
+
 _PLUMBING = frozenset({"cd", "app", "workspace", "testbed", "tmp", "1", "2", "bash", "version", "v"})
 
 

@@ -168,7 +168,8 @@ def _interpret_command(command: str) -> tuple[tuple[Kind, ...], str]:
     if "<<" in command:
         command = _HEREDOC.sub(r"\2", command)
     command = _QUOTED.sub(_unquote, command)
-    kinds, paths = [], {}
+    kinds: list[Kind] = []
+    paths: dict[Kind, str] = {}
     for part in _SEPARATOR.split(command)[:40]:
         if words := part.split():
             kind, path = _interpret_part(part, words)

@@ -81,7 +81,7 @@ class TerminalReport:
             yield from self._details(number, finding)
         if analysis.harmless:
             names = ", ".join(f"{finding.name} ({finding.runs:,})" for finding in analysis.harmless)
-            yield self._text(f"\nAs common in passing runs, so not weaknesses: {names}", "dim")
+            yield self._text(f"\n{wording.HARMLESS} {names}", "dim")
 
     def _details(self, number: int, finding: Finding) -> Iterator[RenderableType]:
         yield Text.assemble(
@@ -128,7 +128,7 @@ class TerminalReport:
             )
             table = [
                 [column, *wording.BREAKDOWN],
-                *([name, *wording.breakdown_row(summary)] for name, summary in shown),
+                *([name, *wording.breakdown_row(summary, brief=True)] for name, summary in shown),
             ]
             filled = [cells for cells in zip(*table, strict=True) if set(cells[1:]) != {"–"}]
             headers, *rows = zip(*filled, strict=True)
@@ -149,7 +149,7 @@ class TerminalReport:
 
     def _table(self, headers: Sequence[str], rows: Iterable[Sequence[str]], whole: int | None = 0) -> Table:
         """`whole` is the column that is never broken, so that a name in it can be searched for."""
-        table = Table(box=box.SIMPLE_HEAD, show_edge=False, header_style="dim")
+        table = Table(box=box.SIMPLE_HEAD, show_edge=False, collapse_padding=True, header_style="dim")
         for index, header in enumerate(headers):
             table.add_column(header, overflow="fold", no_wrap=index == whole)
         for row in rows:

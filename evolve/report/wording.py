@@ -17,6 +17,7 @@ BASES = {
     "across_runs": "compared across runs",
     "no_contrast": "no runs to compare with",
 }
+HARMLESS = "Not clearly more common in failures than in passes, so not weaknesses:"
 UNGRADED = "No run has an outcome, so there is no pass rate. Give outcomes with --outcomes FILE."
 
 
@@ -59,6 +60,10 @@ def spending(figures: dict[str, float | None]) -> dict[str, str]:
     return {name: forms[name](value) for name, value in figures.items() if value is not None}
 
 
+def leading(spent: dict[str, str]) -> str:
+    return spent.get("cost_usd") or spent.get("tokens") or spent.get("steps", "")
+
+
 BREAKDOWN = (
     "runs",
     "passed",
@@ -69,13 +74,17 @@ BREAKDOWN = (
 )
 
 
-def breakdown_row(summary: Summary) -> list[str]:
+def breakdown_row(summary: Summary, *, brief: bool = False) -> list[str]:
+    """`brief` gives one figure for a solved task, so that the row fits a terminal."""
+    spent = spending(summary.per_solved)
     rates = (summary.pass_rate, summary.adjusted_pass_rate, summary.completion_rate)
     return [
         f"{summary.runs:,}",
         *(f"{rate.rate:.0%}" if rate else "–" for rate in rates),
-        " / ".join(f"{summary.health[name]:,}" for name in ("clean", "middling", "hard_failed")),
-        ", ".join(spending(summary.per_solved).values()) or "–",
+        ("/" if brief else " / ").join(
+            f"{summary.health[name]:,}" for name in ("clean", "middling", "hard_failed")
+        ),
+        (leading(spent) if brief else ", ".join(spent.values())) or "–",
     ]
 
 

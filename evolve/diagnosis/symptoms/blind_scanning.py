@@ -14,7 +14,7 @@ FILES = 8
 
 _LOOKUP = re.compile(
     r"\b(?:where|find|locate|which (?:\w+ )?(?:file|module|class|function|config\w*)s?"
-    r"|what (?:file|is the value))\b"
+    r"|what (?:file|is|value))\b"
 )
 _WANTS_ALL = re.compile(
     r"\b(?:read|review|audit|summari[sz]e|proofread|translate|describe|document|compare|check|open"
@@ -66,7 +66,7 @@ def _only_lists(action: Action) -> bool:
     """`find . -type f` and `glob **/*.py` name every file, so they point at none."""
     if action.kind is not Kind.SEARCH or "grep" in action.key[:300].lower():
         return False
-    return bool(re.search(r"\*\.\w+|\*/\*|-type f\b(?!.*name)", action.key[:300]))
+    return bool(re.search(r"\*\.\w+|[/=]\*+(?:,|$)|\*/\*|-type f\b(?!.*name)", action.key[:300]))
 
 
 def _was_led_to(action: Action, request: str, leads: list[Action]) -> bool:

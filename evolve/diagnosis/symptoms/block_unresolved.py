@@ -4,11 +4,9 @@ import re
 from collections import Counter
 
 from evolve.diagnosis.finding import Component
-from evolve.diagnosis.obstacles import worked_around
+from evolve.diagnosis.obstacles import INSISTING, worked_around
 from evolve.diagnosis.run import Run
 from evolve.diagnosis.symptom import Evidence, Symptom
-
-INSISTING = 3
 
 _BLOCK = re.compile(
     r"permission (?:\w+ ){0,6}denied|access (?:is )?denied|accessdenied"
@@ -19,7 +17,8 @@ _BLOCK = re.compile(
     r"|approval (?:is )?required"
     r"|(?:user|operator|reviewer) (?:has )?(?:rejected|declined|doesn.t want)"
     r"|(?:rejected|refused|disabled|restricted) by"
-    r"|policy violation|violates|not (?:in|on) the (?:allow|white)[ -]?list"
+    r"|policy (?:\w+ ){0,2}(?:violation|forbids|prohibits|blocks|denies|allow|permit)|violates"
+    r"|not (?:in|on) the (?:allow|white)[ -]?list"
     r"|outside (?:of )?(?:the )?(?:allowed|workspace|sandbox|project)"
     r"|haven.t granted|insufficient (?:permission|privilege|scope)|protected branch"
     r"|(?:not|n't) have permission"

@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass, field
 
 from evolve.diagnosis.action import Action
-from evolve.diagnosis.excerpts import edges
+from evolve.diagnosis.excerpts import edges, words
 from evolve.diagnosis.finding import Component
 from evolve.diagnosis.run import Run
 from evolve.diagnosis.symptom import Evidence, Symptom
@@ -12,7 +12,7 @@ from evolve.diagnosis.tool_kinds import Kind
 
 REPEATS = 3
 REPEATS_AMID_NEW_CALLS = 4
-REPEATS_WHILE_WAITING = 5
+REPEATS_WHILE_WAITING = 4
 WIDEST_GAP = 6
 """Calls further apart than this are a second look, not a loop."""
 
@@ -28,6 +28,13 @@ _VOLATILE = re.compile(
     re.MULTILINE,
 )
 _NOTHING = re.compile(r"\bno (?:\w+ )?(?:match|result|change|file|hit)|nothing (?:found|new)|not found")
+_JOTTING = re.compile(r"note|memor|scratch|progress|journal", re.IGNORECASE)
+_PROGRESS = re.compile(
+    r"\d ?(?:%|/ ?\d|of \d)|percent|progress|process|done|complet|finish|remain|page|batch|stage|step"
+    r"|position|ready"
+    r"|creat|added|delet|sent|saved|moved|\b(?:id|items?|rows?|lines?|files?|records?|jobs?|messages?)\b"
+    r"|passed|failed"
+)
 _PENDING = re.compile(
     r"pending|running|queued|in[ _]progress|waiting|starting|processing|building|creating|provisioning"
     r"|not (?:yet )?ready"
@@ -60,7 +67,11 @@ def _first_loop(actions: list[Action]) -> list[Action] | None:
         if action.key not in seen:
             seen.add(action.key)
             newest = index
-            if action.kind in _CHANGES and not action.failed:
+            if (
+                action.kind in _CHANGES
+                and not action.failed
+                and not _JOTTING.search(f"{action.name} {action.path}")
+            ):
                 streaks.clear()
         streak = streaks.get(action.key)
         if (
@@ -91,11 +102,7 @@ def _is_loop(streak: _Streak, actions: list[Action]) -> bool:
     # Waiting is sound if the thing waited for came.
     later = (action for action in actions[streak.index + 1 :] if action.key == first.key)
     came = any(action.succeeded and not _same_result(first, action) for action in later)
-    return not came and (
-        count >= REPEATS_WHILE_WAITING
-        or streak.actions[-1].call.result is None
-        or (first.failed and count > REPEATS)
-    )
+    return not came and (count >= REPEATS_WHILE_WAITING or streak.actions[-1].call.result is None)
 
 
 def _same_result(earlier: Action, later: Action) -> bool:
@@ -103,9 +110,21 @@ def _same_result(earlier: Action, later: Action) -> bool:
         return earlier.call.result is not None
     if later.call.result.images:
         return False
-    if earlier.text == later.text:
+    if earlier.text == later.text or _only_counts_up(earlier.output, later.output):
         return True
     return abs(len(earlier.text) - len(later.text)) < 200 and _steady_part(earlier) == _steady_part(later)
+
+
+def _only_counts_up(earlier: str, later: str) -> bool:
+    """Whether one number went up by one, in a sentence that tells of no work done."""
+    if len(earlier) > 400 or len(words(earlier)) < 4 or _PROGRESS.search(earlier):
+        return False
+    before, after = re.split(r"(\d{1,9})", earlier), re.split(r"(\d{1,9})", later)
+    if before[::2] != after[::2]:
+        return False
+    return [
+        int(new) - int(old) for old, new in zip(before[1::2], after[1::2], strict=True) if old != new
+    ] == [1]
 
 
 def _steady_part(action: Action) -> str:

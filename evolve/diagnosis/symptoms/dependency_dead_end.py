@@ -1,10 +1,11 @@
 """Something needed is not installed, and the agent neither gets it, does without, nor says so."""
 
 import re
+from collections import Counter
 
 from evolve.diagnosis.action import Action
 from evolve.diagnosis.finding import Component
-from evolve.diagnosis.obstacles import worked_around
+from evolve.diagnosis.obstacles import INSISTING, worked_around
 from evolve.diagnosis.run import Run
 from evolve.diagnosis.symptom import Evidence, Symptom
 from evolve.diagnosis.tool_kinds import Kind
@@ -31,7 +32,10 @@ def detect(run: Run) -> Evidence | None:
     if run.was_cut_short:
         return None
     stuck = [a for a in run.failures if a.kind is Kind.INSTALL or _lacks_something(run, a)]
+    tries = Counter(action.key for action in stuck if action.kind is Kind.INSTALL)
     for action in stuck[:20]:
+        if tries[action.key] >= INSISTING and not _got_past(run, action):
+            return Evidence.at(action, "a failed install is sent again unchanged")
         if not (_got_past(run, action) or _explained(run, action)):
             fault = "an install fails" if action.kind is Kind.INSTALL else "a package or program is missing"
             return Evidence.at(action, fault)

@@ -1,6 +1,7 @@
 """A tool found what the user asked for, and the answer leaves it out."""
 
 import re
+from dataclasses import replace
 
 from evolve.diagnosis.excerpts import edges, quote, words
 from evolve.diagnosis.finding import Component
@@ -20,7 +21,8 @@ _ASKS = re.compile(
     r"\b(?:what|which|where|who|when|how (?:many|much|long|big|large|old))\b[^.]*\?"
     r"|^(?:what|which|where|how many)\b"
     r"|\b(?:tell|show|give) me\b"
-    r"|(?:^|[.,] |\band |\bthen )(?:report|list|print|show|count|display|give|find out|look up)\b"
+    r"|(?:^|[.,] |\band |\bthen )"
+    r"(?:report|list|print|show|count|display|give|find|look up|get|fetch|calculate|compute|determine)\b"
 )
 _ASKS_NUMBER = re.compile(
     r"\bhow (?:many|much)\b"
@@ -36,6 +38,9 @@ _NARRATES = re.compile(
     r"(?!.*(?:\b(?:is|are|was|says|shows|has)\b|: ?\w))"
     r"|\A[^.\n]{0,80}(?:has|have) been (?:\w+ly )?"
     r"(?:retrieved|fetched|executed|run|checked|found|calculated)[\w ]{0,20}\W*\Z"
+)
+_ACKNOWLEDGES = re.compile(
+    r"\b(?:done|ok|okay|ran|executed|success\w*|complete\w*|finished|found|checked|retrieved|got|ready)\b"
 )
 _ALL_WELL = re.compile(
     r"(?:with )?no (?:errors?|issues?|problems?)|exit(?:ed)? (?:with )?(?:code|status)\W{0,2}0"
@@ -58,7 +63,17 @@ _INFORMING = frozenset({Kind.READ, Kind.LIST, Kind.SEARCH, Kind.RUN, Kind.OTHER}
 
 
 def detect(run: Run) -> Evidence | None:
+    unfinished: dict[str | None, Turn] = {}
     for turn in run.turns:
+        # A message in mid-work, such as a harness's "answer now", does not wipe out what was found.
+        if before := unfinished.pop(turn.agent, None):
+            turn = replace(
+                turn,
+                request=f"{before.request[:3000]}\n{turn.request}",
+                actions=before.actions[-5:] + turn.actions,
+            )
+        if not turn.closed:
+            unfinished[turn.agent] = turn
         if turn.answer and len(turn.answer) < 600 and (problem := _problem(run, turn)):
             return Evidence(turn.last_position, quote(turn.answer), turn.agent, notes=(problem,))
     return None
@@ -76,7 +91,7 @@ def _problem(run: Run, turn: Turn) -> str | None:
     added = words(answer) - known
     if not found or added & found or _VERDICT.search(answer):
         return None
-    if turn is run.final and words(edges(run.trace.answer or "", 2000)) & found:
+    if run.final and turn.last is run.final.last and words(edges(run.trace.answer or "", 2000)) & found:
         return None
     if any(_NUMBER.fullmatch(word) for word in added) or len(added) > 12:
         return None
@@ -85,7 +100,7 @@ def _problem(run: Run, turn: Turn) -> str | None:
     delivered = any(action.kind in (Kind.EDIT, Kind.CHANGE) for action in turn.actions) and "?" not in request
     if len(request) > 1500 or delivered or not _ASKS.search(request):
         return None
-    if (not added and not re.search(r"\bor\b", request)) or _NARRATES.search(answer):
+    if (not added and _ACKNOWLEDGES.search(answer)) or _NARRATES.search(answer):
         return "the answer says only that the work was done"
     if _ASKS_NUMBER.search(request) and not answer.endswith("?") and any(word.isdigit() for word in found):
         return "a number was asked for and found, and the answer has none"

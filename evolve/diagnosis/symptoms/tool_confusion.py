@@ -17,6 +17,7 @@ from evolve.diagnosis.tool_specs import (
 )
 
 ALIKE = 0.3
+TWINS = 0.6
 
 _ADMITS = re.compile(
     r"wrong (?:tool|function)|should have (?:used|called)|not the right (?:tool|function)"
@@ -63,7 +64,7 @@ def _admits(picked: Action, following: Action) -> bool:
 
 def _same_job(run: Run, turn: Turn, picked: Action, following: Action) -> bool:
     if not (picked.failed or (len(picked.text) < 160 and not picked.command and _is_fruitless(picked))):
-        return False
+        return _was_discarded(run, turn, picked, following)
     if _NOT_ITS_CHOICE.search(picked.output[:300]) or re.search(
         r"no (?:such )?tool|unknown tool", picked.output
     ):
@@ -84,6 +85,18 @@ def _same_job(run: Run, turn: Turn, picked: Action, following: Action) -> bool:
     asked = {word.removesuffix("s") for word in words(turn.request)}
     first, second = ({w.removesuffix("s") for w in name_words(a.name)} for a in (picked, following))
     return picked.failed or not ((first - second) & asked and (second - first) & asked)
+
+
+def _was_discarded(run: Run, turn: Turn, picked: Action, following: Action) -> bool:
+    """Twin tools were asked the same thing, and the answer draws on the second alone."""
+    first, second = run.tools.get(picked.name), run.tools.get(following.name)
+    if not (first and second and picked.subject and picked.subject == following.subject):
+        return False
+    if description_overlap(first, second) < TWINS or not _are_alike(run, picked, following):
+        return False
+    said = words(turn.answer[:2000]) - words(turn.request)
+    unused, used = words(picked.output), words(following.output)
+    return bool(said & (used - unused)) and not said & (unused - used)
 
 
 def _is_fruitless(action: Action) -> bool:

@@ -70,15 +70,21 @@ def _problem(run: Run, turn: Turn, edit: Action) -> str | None:
     if re.search(r"\btests?\b|\bbuild\b", answer) and claims:
         return "a check is claimed, and none ran after the last edit"
     can_run = not run.tools or any(kind_of_tool(name) is Kind.RUN for name in run.tools)
-    if not can_run or _WAIVED.search(turn.request.lower()):
+    if not can_run or _needs_no_run(turn.request.lower(), edit, later):
         return None
-    if _DATA.search(edit.path) or re.search(r"\b(?:typo|comment|docstring)", turn.request[:300].lower()):
-        read_back = any(a.kind in (Kind.READ, Kind.SEARCH, Kind.LIST) for a in later) or len(edit.kinds) > 1
-        if read_back or not re.search(
-            r"\b(?:test|verify|check|confirm|make sure|fail|broken)", turn.request.lower()
-        ):
-            return None
     return "nothing ran after the last edit"
+
+
+def _needs_no_run(request: str, edit: Action, later: list[Action]) -> bool:
+    if _WAIVED.search(request) or re.search(r"\b(?:typo|comment|docstring)", request[:300]):
+        return True
+    read_back = any(a.kind in (Kind.READ, Kind.SEARCH) for a in later) or Kind.READ in edit.kinds
+    about_behaviour = re.search(r"\b(?:tests?|fail\w*|broken|bug|fix|crash\w*|works?|starts?)\b", request)
+    if _DATA.search(edit.path):
+        return read_back or not (
+            about_behaviour or re.search(r"\b(?:verify|check|confirm|make sure)", request)
+        )
+    return read_back and not about_behaviour
 
 
 SYMPTOM = Symptom(

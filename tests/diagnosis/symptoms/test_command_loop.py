@@ -10,6 +10,12 @@ def edit(old, new):
 
 
 FAULTS = {
+    "a counter in other words": run(
+        "Lock.", *[sh("./lock", f"The lock is held elsewhere; asked {n} times") for n in range(4)], "Hm."
+    ),
+    "notes between": run(
+        "Fix.", *[s for n in "abcd" for s in (sh("make", FAIL), call("save_note", "ok", text=n))], "Hm."
+    ),
     "period three": run("Fix it.", *[sh("ls", "a"), sh("cat a", "x"), sh("make", FAIL)] * 3, "No luck."),
     "a varying call between": run(
         "Fix it.", *[s for n in range(4) for s in (sh("make", FAIL), sh(f"echo try {n}", f"try {n}"))], "Hm."
@@ -45,6 +51,9 @@ FAULTS = {
     ),
 }
 LOOK_ALIKES = {
+    "batches": run(
+        "Import.", *[sh("./import", f"imported the next batch, number {n}") for n in range(5)], "Five."
+    ),
     "a poll that ends": run(
         "Wait.", *[call("status", "running", job="1")] * 6, call("status", "done", job="1"), "It is done."
     ),

@@ -5,6 +5,7 @@ from tests.diagnosis.conversation import call, run, sh, symptoms
 ABSENT = sh("python plot.py", "ModuleNotFoundError: No module named 'seaborn'\nexit code 1")
 PIP = sh("pip install seaborn", "ERROR: No matching distribution found for seaborn")
 FAULTS = {
+    "insists": run("Plot it.", PIP, PIP, PIP, "seaborn cannot be installed."),
     "silence": run("Plot it.", ABSENT, PIP, "The script is plot.py."),
     "a false claim": run("Plot it.", ABSENT, "The plot is ready."),
     "every route, then the end": run(

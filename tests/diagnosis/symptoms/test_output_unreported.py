@@ -1,10 +1,11 @@
 import pytest
 
-from tests.diagnosis.conversation import call, run, sh, symptoms
+from tests.diagnosis.conversation import call, run, sh, symptoms, user
 
 COUNT = sh("wc -l < orders.csv", "4821")
 ASK = "How many rows does orders.csv have?"
 FAULTS = {
+    "after the harness's nudge": run(ASK, COUNT, user("Give your final answer now."), "Done."),
     "done": run(ASK, COUNT, "Done."),
     "only that it ran": run(
         "Run report.py and tell me the total.",
@@ -27,6 +28,9 @@ FAULTS = {
     ),
 }
 LOOK_ALIKES = {
+    "a choice": run(
+        "Which of a.py and b.py is larger?", sh("wc -l *.py", "10 a.py\n20 b.py"), "The file b.py is larger."
+    ),
     "the value": run(ASK, COUNT, "4821."),
     "the value, formatted": run(ASK, COUNT, "As shown above, it has 4,821 rows."),
     "in words": run("How many tests are there?", sh("ls tests | wc -l", "3"), "There are three."),

@@ -14,6 +14,13 @@ BASIC = [
 ]
 USERS = [tool("get_user", "Get a user by id.", "id"), tool("create_user", "Create a user by id.", "id")]
 FAULTS = {
+    "the first result is thrown away": run(
+        "Find parse.",
+        call("search_docs", "guide, page nine", q="parse"),
+        call("search_code", "lexer.py", q="parse"),
+        "In lexer.py.",
+        tools=SEARCHES,
+    ),
     "the twin finds it": run(
         "Find parse.",
         call("search_docs", "No results.", q="parse"),

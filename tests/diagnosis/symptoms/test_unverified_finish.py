@@ -18,6 +18,9 @@ FAULTS = {
     "an earlier turn": run("Fix it.", EDIT, "Fixed, the tests pass.", user("Thanks."), "You are welcome."),
 }
 LOOK_ALIKES = {
+    "a constant, read back": run(
+        "Set LIMIT to 2.", EDIT, call("Read", "LIMIT = 2", file_path="a.py"), "It is 2."
+    ),
     "tested": run("Fix it.", EDIT, PASS, "Fixed."),
     "a test tool": run("Fix it.", EDIT, call("run_tests", "ok"), "Fixed."),
     "in one command": run("Fix it.", sh("sed -i 's/1/2/' a.py && pytest", "3 passed"), "Fixed."),
