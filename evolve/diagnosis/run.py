@@ -88,16 +88,14 @@ class Run:
 
     def _quiet_ending(self) -> Cause:
         trace, final = self.trace, self.final
-        if self.passed and trace.finished is not False:
-            return Cause.NONE
+        finished = (self.passed or bool(final and final.closed)) if trace.finished is None else trace.finished
         if final is None or final.last is None:
-            return Cause.NONE if trace.finished else Cause.UNKNOWN
-        if stopped := _STOP_REASONS.get((final.last.stop_reason or "").lower()):
+            return Cause.NONE if finished else Cause.UNKNOWN
+        if (stopped := _STOP_REASONS.get((final.last.stop_reason or "").lower())) and not self.passed:
             return stopped
         unsent = any(call.result is None for call in final.last.calls)
         if unsent and not final.closed and trace.answer is not None and trace.records_results:
             return Cause.STEP_LIMIT
-        finished = final.closed if trace.finished is None else trace.finished
         return Cause.NONE if finished else Cause.UNKNOWN
 
 
