@@ -22,15 +22,15 @@ _SETTLED_SECONDS = 60
 class Checkouts:
     def __init__(self) -> None:
         _sweep()
-        self._root = Path(tempfile.mkdtemp(prefix=_PREFIX))
-        self._claim = FileLock(self._root / _CLAIM, thread_local=False)
+        self.root = Path(tempfile.mkdtemp(prefix=_PREFIX))
+        self._claim = FileLock(self.root / _CLAIM, thread_local=False)
         self._claim.acquire()
         self._users: Counter[str] = Counter()
         self._lock = threading.Lock()
 
     @contextmanager
     def folder(self, harness: Harness) -> Iterator[Path]:
-        path = self._root / harness.hash
+        path = self.root / harness.hash
         with self._lock:
             if harness.hash not in self._users:
                 self._make_room()
@@ -43,14 +43,14 @@ class Checkouts:
                 self._users[harness.hash] -= 1
 
     def close(self) -> None:
-        shutil.rmtree(self._root, ignore_errors=True)
+        shutil.rmtree(self.root, ignore_errors=True)
         self._claim.release()
 
     def _make_room(self) -> None:
         idle = [name for name, users in self._users.items() if not users]
         for name in idle[:-_KEPT]:
             del self._users[name]
-            shutil.rmtree(self._root / name, ignore_errors=True)
+            shutil.rmtree(self.root / name, ignore_errors=True)
 
 
 def _sweep() -> None:

@@ -36,7 +36,6 @@ class Line(NamedTuple):
 class Worker:
     def __init__(self, settings: SandboxSettings) -> None:
         self._life = ExitStack()
-        self._root = Path(self._life.enter_context(tempfile.TemporaryDirectory(prefix="evolve-worker-")))
         self._checkouts = Checkouts()
         self._life.callback(self._checkouts.close)
         self._sandboxes = self._life.enter_context(Sandboxes(settings))
@@ -57,7 +56,7 @@ class Worker:
         if isinstance(content, Harness):
             self._harnesses[name] = content
         else:
-            self._tasks[name] = content.unpack(self._root / name)
+            self._tasks[name] = content.unpack(self._checkouts.root / name)
 
     def backend_for(self, task: str) -> str:
         return self._sandboxes.backend_for(self._tasks[task])
