@@ -39,7 +39,8 @@ def _show_trial(trial: "Trial", summary: "Summary") -> None:
         _show_change(summary.harnesses[trial.champion], summary.harnesses[trial.candidate])
     _row("Gate", trial.reason)
     if audit := trial.audit:
-        gain = f"{audit['gain'] * 100:+.0f} points (95% interval {audit['low'] * 100:+.0f} to {audit['high'] * 100:+.0f})"
+        points, low, high = (f"{audit[key] * 100:+.0f}" for key in ("gain", "low", "high"))
+        gain = f"{points} points (95% interval {low} to {high})"
         where = f"{audit['tasks']:.0f} tasks that nothing was chosen on"
         _row("Audit", f"Pass rate {audit['before']:.0%} → {audit['after']:.0%} on {where}: {gain}.")
     if trial.safety:

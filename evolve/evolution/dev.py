@@ -7,6 +7,7 @@ from statistics import fmean
 
 from evolve.diagnosis import examine
 from evolve.evaluation import Evaluator, Rollout
+from evolve.evolution.expense import charged
 from evolve.evolution.stage import Stage
 from evolve.harness import Harness
 from evolve.tasks import Task
@@ -108,7 +109,9 @@ class DevSplit:
             gains=tuple((after.reward or 0) - (before.reward or 0) for before, after in pairs),
             shown=sum(self.shows(before, findings) for before, _ in pairs),
             remaining=sum(self.shows(after, findings) for _, after in pairs),
-            token_ratio=sum(after.tokens for _, after in pairs) / tokens if tokens else 1.0,
+            token_ratio=sum(charged(after, before).tokens for before, after in pairs) / tokens
+            if tokens
+            else 1.0,
             forked=all(
                 after.replayed_calls or not (after.live_calls and before.tokens) for before, after in pairs
             ),

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 
 from evolve.errors import BudgetExhaustedError
 from evolve.evaluation import Evaluator, Rollout
+from evolve.evolution.expense import charged
 from evolve.evolution.records import Trial
 from evolve.evolution.stage import Gauge, Stage
 from evolve.gate import Comparison, Measure, Progress, compare, estimate_gain
@@ -98,7 +99,7 @@ class Hearing:
         else:
             before, after = done.result()
             self.pairs.append((before, after))
-            measures.set_result((_measure(before), _measure(after)))
+            measures.set_result((_measure(before), _measure(charged(after, before))))
 
 
 def audit(

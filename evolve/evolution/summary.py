@@ -10,7 +10,7 @@ from evolve.harness import Harness
 from evolve.registry import Registry
 
 _WHY: dict[str, str] = {
-    "nothing_new": "Nothing has changed since the last run, which left nothing to try. `--again` searches anyway.",
+    "nothing_new": "Nothing has changed since a run that left nothing to try. `--again` searches anyway.",
     "nothing_to_try": "Nothing is left to try.",
     "budget": "The budget ended. Run the same command again to go on from here.",
     "generations": "That was the last generation asked for.",
