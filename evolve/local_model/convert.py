@@ -10,7 +10,7 @@ from typing import Any
 import gguf
 import numpy as np
 from numpy.typing import NDArray
-from tqdm import tqdm
+from tqdm import tqdm  # type: ignore[import-untyped]
 
 from evolve.errors import InputError
 

@@ -53,14 +53,14 @@ class Metadata(_Table):
 
     split: Split | None = None
     must_pass: bool = False
-    family: str | None = Field(None, min_length=1)
-    group: str | None = Field(None, min_length=1)
+    family: str | None = Field(default=None, min_length=1)
+    group: str | None = Field(default=None, min_length=1)
     """Tasks that give each other away share a group, and so a default split."""
     faults: FaultSettings | None = None
 
 
 class _Phase(_Table):
-    timeout_sec: float = Field(600, gt=0)
+    timeout_sec: float = Field(default=600, gt=0)
     user: str | int | None = None
     network_mode: Literal["no-network", "public", "allowlist"] | None = None
 
@@ -81,17 +81,17 @@ class SolutionConfig(_Table):
 
 
 class EnvironmentConfig(_Table):
-    docker_image: str | None = Field(None, min_length=1)
-    build_timeout_sec: float = Field(600, gt=0)
-    cpus: float | None = Field(None, gt=0)
-    memory_mb: int | None = Field(None, gt=0)
-    storage_mb: int | None = Field(None, gt=0)
+    docker_image: str | None = Field(default=None, min_length=1)
+    build_timeout_sec: float = Field(default=600, gt=0)
+    cpus: float | None = Field(default=None, gt=0)
+    memory_mb: int | None = Field(default=None, gt=0)
+    storage_mb: int | None = Field(default=None, gt=0)
     workdir: str | None = None
     env: Environment = Field(default_factory=dict)
     network_mode: Literal["no-network", "public", "allowlist"] | None = None
     allow_internet: bool | None = None
     os: str = "linux"
-    gpus: int | None = Field(None, ge=0)
+    gpus: int | None = Field(default=None, ge=0)
     tpu: dict[str, Any] | None = None
     mcp_servers: list[Any] = Field(default_factory=list)
     skills_dir: str | None = None
