@@ -203,6 +203,20 @@ def test_the_harnesss_own_retries_defer(source, expected):
     assert expected in edited("poor_retry", source)
 
 
+def test_a_limit_is_followed_through_objects_but_not_through_a_shared_name():
+    files = {
+        "llm.py": f"class Model:\n def query(self, log): return {CALL}",
+        "db.py": "class Db:\n def query(self): ...\n"
+        "for page in range(9):\n rows.append(db.query())\n if not rows: break",
+        "agent.py": "class Agent:\n def run(self):\n  while True: self.log.append(self.query())\n"
+        " def query(self):\n  if 0 < self.limit <= self.n: raise Spent\n  self.n += 1\n"
+        "  return self.model.query(self.log)",
+    }
+    mutant = apply("step_limit", harness_of(files)).harness
+    assert "0 < plus_closing_step(self.limit, self.n) <= self.n" in mutant.text("agent.py")
+    assert mutant.text("db.py") == files["db.py"]
+
+
 def test_a_handler_that_changes_the_request_still_gets_its_chance():
     source = "while True:\n try:\n  ask(log)\n  break\n except Exception:\n  log = log[-4:]\n"
     assert edited("poor_retry", source) == source

@@ -151,7 +151,7 @@ def _contrasts(tool: Tool, does: Behaviour, known: Known) -> Iterator[str]:
         theirs = [parameter.name for parameter in other.parameters]
         if its.summary and its.summary != does.summary:
             yield f"Not to be confused with `{other.name}`: {its.summary}"
-        elif mine != theirs:
+        elif mine != theirs and len(tool.description.split()) < VAGUE_WORDS:
             yield f"This takes {_listed(mine)}; the similar `{other.name}` takes {_listed(theirs)}."
 
 

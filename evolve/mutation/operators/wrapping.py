@@ -60,6 +60,7 @@ class Plan:
         self.notes: list[str] = []
         self._edits: dict[str, Edits] = {}
         self._helpers: dict[Home, set[str]] = {}
+        self._streams = _may_stream(harness, sites)
         self._needs_review = any(is_protected(harness, site.module.path, site.symbol) for site in sites)
 
     def edits(self, module: Module) -> Edits:
@@ -70,6 +71,7 @@ class Plan:
         """Make a helper of the site's package available in a file, and give its name there."""
         home = home_for(self.harness, site.module)
         self._helpers.setdefault(home, set()).add(next(key for key in _EXPORTS if name in _EXPORTS[key]))
+        self._helpers[home] |= {"streams"} if self._streams else set()
         return self.edits(module).use(import_name(self.harness, module, home) or HELPERS, name)
 
     def may_edit(self, module: Module, node: ast.expr | ast.ExceptHandler, site: CallSite, what: str) -> bool:
@@ -108,7 +110,9 @@ class RepairCodemod:
         sites = _choose_sites(harness, calls)
         if not sites:
             return Skipped(_why_no_site(harness, calls))
-        pending = [site for site in sites if self.repair not in _repairs_at(site)]
+        pending = [
+            site for site in sites if self.repair not in _repairs_at(site) or _lacks_streams(harness, site)
+        ]
         if not pending:
             return Skipped(f"Every model call already goes through `{self.repair}`.")
         plan = Plan(harness, sites)

@@ -8,9 +8,11 @@ from __future__ import annotations
 
 import asyncio
 import functools
+import importlib.util
 import inspect
 import time
 import types
+import warnings
 from collections.abc import Callable, Coroutine, Generator, Iterator
 from contextvars import ContextVar
 from typing import Any, TypeVar, cast
@@ -29,6 +31,12 @@ def with_repairs(create: Create, *repairs: Repair) -> Create:
     def call(*args: Any, **options: Any) -> Any:
         named = {**dict(zip(_positional_names(create), args)), **options}  # noqa: B905
         if len(named) != len(args) + len(options) or not (named.get("messages") or named.get("input")):
+            return create(*args, **options)
+        streams = named.get("stream") or getattr(create, "__name__", "") == "stream"
+        if streams and not importlib.util.find_spec(".streams", __package__):
+            warnings.warn(
+                "This streamed call runs unrepaired. `evolve propose` adds streams.py.", stacklevel=2
+            )
             return create(*args, **options)
         for name in ("messages", "input", "tools"):
             if isinstance(named.get(name), Iterator):
@@ -91,7 +99,10 @@ class _Exchange:
             self._managers.append(manager)
         elif self._is_async:
             response = await response
-        self._replies.append(Reply(request.shape, response, self._is_async))
+        kind = Reply
+        if opens or request.options.get("stream"):  # streams.py is only added to a harness that streams
+            kind = importlib.import_module(".streams", __package__).StreamedReply
+        self._replies.append(kind(request.shape, response, self._is_async))
         return self._replies[-1]
 
     async def _finish(self) -> Any:

@@ -86,7 +86,7 @@ def get(item: Any, name: str, default: Any = None) -> Any:
 
 def changed(item: Any, **fields: Any) -> dict[str, Any]:
     """A dict or an SDK object as a new dict, with some fields replaced."""
-    if hasattr(item, "model_dump"):
+    if callable(getattr(item, "model_dump", None)):
         item = item.model_dump(exclude_none=True)
     return {**(item if isinstance(item, Mapping) else vars(item)), **fields}
 

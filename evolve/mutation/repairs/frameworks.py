@@ -31,11 +31,11 @@ def repair_model(model: Model, *repairs: Repair) -> Model:
 
 
 def _repair(holder: Any, repairs: tuple[Repair, ...], depth: int) -> bool:
-    if hasattr(holder, "with_options") and hasattr(holder, "max_retries"):
+    if callable(getattr(holder, "with_options", None)) and hasattr(holder, "max_retries"):
         for endpoint in _ENDPOINTS:
             _repair_endpoint(holder, endpoint, repairs)
         return True
-    if hasattr(holder, "retryer") and any(repair.__name__ == "retry_transient" for repair in repairs):
+    if getattr(holder, "retryer", None) and any(repair.__name__ == "retry_transient" for repair in repairs):
         holder.retryer.max_attempts = 1  # smolagents has a retry layer of its own
     client = getattr(holder, "client", None)
     if isinstance(client, types.ModuleType) and client.__name__ == "litellm":

@@ -5,13 +5,11 @@ from __future__ import annotations
 import contextlib
 import inspect
 import json
-import sys
 from collections.abc import Awaitable, Callable
 from types import SimpleNamespace
 from typing import Any, NamedTuple
 
 from .conversation import CHAT, MESSAGES, Call, Request, calls_in, changed, get, text_of
-from .streams import Playback, assemble, retell
 
 _TOKENS = ("input_tokens", "output_tokens", "prompt_tokens", "completion_tokens", "total_tokens")
 _CACHED = ("cache_read_input_tokens", "cache_creation_input_tokens")
@@ -28,7 +26,7 @@ class Said(NamedTuple):
 
 
 class Reply:
-    """What the SDK returned. A stream stays live until a repair reads it."""
+    """What the SDK returned."""
 
     def __init__(self, shape: str, response: Any, is_async: bool) -> None:
         self.shape = shape
@@ -37,51 +35,34 @@ class Reply:
         self.final = False
         """Whether a repair has ended the run with this reply."""
         self._body: Any = None
-        self._playback: Playback | None = None
 
     async def read(self, enough: int | None = None) -> Said:
-        """What the model said. With `enough`, a stream is let go after that many characters of text."""
-        if self._body is None:
-            await self._open()
-        if self._playback is None:
-            return _said(self.shape, self._body)
-        events = self._playback.events
-        while await self._playback.read_ahead():
-            looks = enough and len(events) & (len(events) - 1) == 0  # at each power of two
-            if looks and len(_said(self.shape, assemble(self.shape, events)).text) > (enough or 0):
-                break
-        return _said(self.shape, assemble(self.shape, events))
+        """What the model said. `enough` characters of text will do, which matters only for a stream."""
+        return said_in(self.shape, await self._open())
 
-    async def _open(self) -> None:
-        body = self.response
-        if hasattr(body, "http_response"):  # from `with_raw_response`, which parses only once
-            body = body.parse()
-            body = await body if inspect.isawaitable(body) else body
-        self._body = body = getattr(body, "_raw_stream", body)
-        if hasattr(body, "__anext__" if self.is_async else "__next__"):
-            self._playback = Playback(body, self.is_async)
-            if not hasattr(body, "_iterator"):
-                self.response = self._playback
+    async def _open(self) -> Any:
+        if self._body is None:
+            body = self.response
+            if get(body, "http_response") is not None:  # from `with_raw_response`, which parses only once
+                body = body.parse()
+            self._body = await body if inspect.isawaitable(body) else body
+        return self._body
 
     async def rewrite(self, text: str, call: Call | None = None) -> Reply:
         """Make this a final reply that holds only the text, or only the call."""
         await self.read()
-        part = _part(self.shape, text, call)
         stops = ("end_turn", "tool_use") if self.shape == MESSAGES else ("stop", "tool_calls")
-        stop = stops[call is not None]
-        if self._playback:
-            events = self._playback.events
-            events[:] = [
-                _event(self._body, events[0], data) for data in retell(self.shape, events, part, stop)
-            ]
-        elif self.shape == CHAT:
+        self._replace(_part(self.shape, text, call), stops[call is not None])
+        self.final = True
+        return self
+
+    def _replace(self, part: dict[str, Any], stop: str) -> None:
+        if self.shape == CHAT:
             _put(get(self._body, "choices")[0], message=part, finish_reason=stop)
         elif self.shape == MESSAGES:
             _put(self._body, content=[part], stop_reason=stop)
         else:
             _put(self._body, output=[part], status="completed", incomplete_details=None)
-        self.final = True
-        return self
 
     def charge_for(self, other: Reply) -> None:
         """Add the tokens of a reply that was set aside, so that the harness's own budget sees them."""
@@ -95,7 +76,7 @@ Send = Callable[[Request], Awaitable[Reply]]
 Repair = Callable[[Request, Send], Awaitable[Reply]]
 
 
-def _said(shape: str, body: Any) -> Said:
+def said_in(shape: str, body: Any) -> Said:
     if shape == CHAT:
         choice = (get(body, "choices") or [None])[0]
         parts, stop = [get(choice, "message")], get(choice, "finish_reason")
@@ -133,7 +114,7 @@ def _part(shape: str, text: str, call: Call | None) -> dict[str, Any]:
 
 
 def _put(owner: Any, **fields: Any) -> None:
-    rebuilt = _like(owner, changed(owner, **fields))
+    rebuilt = like(owner, changed(owner, **fields))
     for name in fields:
         _set(owner, name, get(rebuilt, name))
 
@@ -145,20 +126,13 @@ def _set(owner: Any, name: str, value: Any) -> None:
         setattr(owner, name, value)
 
 
-def _like(sample: Any, data: dict[str, Any]) -> Any:
+def like(sample: Any, data: dict[str, Any]) -> Any:
     """`data` in the sample's type."""
-    if isinstance(sample, dict):
-        return data
-    if type(sample).__module__.startswith("litellm"):
+    kind = type(sample)
+    if kind.__module__.startswith("litellm"):
         with contextlib.suppress(ValueError, TypeError):
-            return type(sample)(**data)
-    elif hasattr(sample, "construct"):
-        return type(sample).construct(**data)
-    return json.loads(json.dumps(data, default=vars), object_hook=lambda fields: SimpleNamespace(**fields))
-
-
-def _event(stream: Any, sample: Any, data: dict[str, Any]) -> Any:
-    models = sys.modules.get(type(stream).__module__.partition(".")[0] + "._models")
-    if models and hasattr(stream, "_cast_to"):
-        return models.construct_type(type_=stream._cast_to, value=data)
-    return _like(sample, data)
+            return kind(**data)
+    elif callable(getattr(kind, "construct", None)):
+        return kind.construct(**data)
+    make = kind if isinstance(sample, dict) else lambda fields: SimpleNamespace(**fields)
+    return json.loads(json.dumps(data, default=vars), object_hook=make)

@@ -41,7 +41,10 @@ async def retry_transient(request: Request, send: Send) -> Reply:
         except Exception as error:
             asked = _retry_after(error)
             if attempt == MAX_ATTEMPTS or asked > MAX_WAIT or not is_transient(error):
-                error.retries_are_spent = True  # type: ignore[attr-defined]
+                if is_transient(error) or hasattr(
+                    error, "status_code"
+                ):  # not, say, a reply that did not parse
+                    error.retries_are_spent = True  # type: ignore[attr-defined]
                 raise
         await pause(max(asked, FIRST_WAIT * 2 ** (attempt - 1)) * _jitter.uniform(1, 1.25))
 

@@ -4,10 +4,41 @@ from __future__ import annotations
 
 import itertools
 import json
+import sys
 from collections.abc import AsyncIterator, Iterator
 from typing import Any
 
 from .conversation import CHAT, MESSAGES, changed, get
+from .replies import Reply, Said, like, said_in
+
+
+class StreamedReply(Reply):
+    """It stays live until a repair reads it."""
+
+    _playback: Playback | None = None
+
+    async def read(self, enough: int | None = None) -> Said:
+        if self._playback is None:
+            body = await self._open()
+            self._playback = Playback(getattr(body, "_raw_stream", None) or body, self.is_async)
+            if getattr(self._playback.stream, "_iterator", None) is None:
+                self.response = self._playback
+        events = self._playback.events
+        while await self._playback.read_ahead():
+            looks = len(events) & (len(events) - 1) == 0  # at each power of two
+            if enough and looks and len(said_in(self.shape, assemble(self.shape, events)).text) > enough:
+                break
+        return said_in(self.shape, assemble(self.shape, events))
+
+    def _replace(self, part: dict[str, Any], stop: str) -> None:
+        assert self._playback
+        stream, events = self._playback.stream, self._playback.events
+        sdk = sys.modules.get(type(stream).__module__.partition(".")[0] + "._models")
+        kind = getattr(stream, "_cast_to", None)
+        events[:] = [
+            sdk.construct_type(type_=kind, value=data) if sdk and kind else like(events[0], data)
+            for data in retell(self.shape, events, part, stop)
+        ]
 
 
 class Playback:
@@ -17,7 +48,7 @@ class Playback:
         self.stream = stream
         self.events: list[Any] = []
         self._is_async = is_async
-        source = getattr(stream, "_iterator", stream)
+        source = getattr(stream, "_iterator", None) or stream
         self._rest = source.__aiter__() if is_async else iter(source)
         self._all = self._play() if is_async else itertools.chain(self.events, self._rest)
         if source is not stream:

@@ -48,7 +48,14 @@ class CallSite:
 def find_call_sites(harness: Harness) -> list[CallSite]:
     """Each use of an SDK's method, called or passed on, and each framework's model that is built."""
     pattern = r"\.\s*(?:create|stream|parse)\b|litellm|pydantic_ai|langchain|smolagents"
-    return [site for module in modules_of(harness, pattern) for site in _sites_in(module)]
+    sites = [site for module in modules_of(harness, pattern) for site in _sites_in(module)]
+    # A framework that is part of the harness has its calls repaired, so its models need nothing more.
+    vendored = {part for site in sites if not site.builds_object for part in site.module.path.split("/")[:-1]}
+    return [site for site in sites if _framework_of(site) not in vendored]
+
+
+def _framework_of(site: CallSite) -> str | None:
+    return site.module.resolve(site.node.func).partition(".")[0] if isinstance(site.node, ast.Call) else None
 
 
 def find_clients(harness: Harness) -> list[CallSite]:

@@ -1,8 +1,10 @@
 """Walking outward from a model call, through the functions that lead to it, across files."""
 
 import ast
+import re
 import sys
 from collections.abc import Callable, Iterator
+from pathlib import PurePosixPath
 from typing import NamedTuple
 
 from evolve.harness import Harness
@@ -10,6 +12,18 @@ from evolve.mutation.source.call_sites import CallSite
 from evolve.mutation.source.modules import Function, Module, last_name, modules_of, targets_of
 
 MAX_DEPTH = 6
+_COMMON_METHODS = {
+    *dir(dict),
+    *dir(list),
+    *dir(str),
+    "run",
+    "call",
+    "send",
+    "read",
+    "write",
+    "post",
+    "create",
+}
 Loop = ast.For | ast.AsyncFor | ast.While
 
 
@@ -43,7 +57,7 @@ def chains(harness: Harness, site: CallSite, ends: Callable[[Link], object]) -> 
 
 
 def definitions(harness: Harness, name: str) -> Iterator[tuple[Module, Function]]:
-    for module in modules_of(harness, rf"def {name}\b") if name.isidentifier() else ():
+    for module in modules_of(harness, rf"def {name}\(") if name.isidentifier() else ():
         yield from (
             (module, node) for node in module.nodes if isinstance(node, Function) and node.name == name
         )
@@ -67,15 +81,38 @@ def is_retry_loop(loop: ast.AST) -> bool:
 
 
 def _callers(harness: Harness, link: Link) -> Iterator[Link]:
+    owner = next(
+        (each.name for each in link.module.ancestors(link.node) if isinstance(each, ast.ClassDef)), ""
+    )
     for name in _names_for(link):
-        for module in modules_of(harness, rf"\b{name}\b"):
-            aliases = {name, *(local for local, full in module.imports.items() if full.endswith(f".{name}"))}
-            for node in module.nodes:
-                if isinstance(node, ast.Name | ast.Attribute) and last_name(node) in aliases:
-                    is_used = isinstance(module.parents[node], ast.Call | ast.keyword)
-                    origin = module.resolve(node).partition(".")[0]
-                    if is_used and not (origin in sys.stdlib_module_names and origin in module.imports):
+        modules = modules_of(harness, re.escape(name))
+        defined = sum(len(re.findall(rf"def {name}\(", module.text)) for module in modules)
+        is_unique = defined <= 1 and name not in _COMMON_METHODS
+        for module in modules:
+            aliases = {local for local, full in module.imports.items() if full.endswith(f".{name}")}
+            aliases |= {name} if module is link.module or "*" in module.imports else set()
+            for node in module.arguments_and_callees:
+                if isinstance(node, ast.Attribute) and node.attr == name:
+                    is_called = getattr(module.parents[node], "func", None) is node
+                    if (is_unique and is_called) or _may_hold(module, node.value, link.module, owner):
                         yield Link(module, node)
+                elif isinstance(node, ast.Name) and node.id in aliases:
+                    yield Link(module, node)
+
+
+def _may_hold(module: Module, receiver: ast.expr, home: Module, owner: str) -> bool:
+    """Whether `receiver` may be the class `owner` of `home`, or that module: a shared name is not enough."""
+    origin = module.resolve(receiver).partition(".")[0]
+    if origin in sys.stdlib_module_names and origin in module.imports:
+        return False
+    path = PurePosixPath(home.path)
+    stem = path.parent.name if path.stem == "__init__" else path.stem
+    if module is home or any(full.rpartition(".")[2] in (owner, stem) for full in module.imports.values()):
+        return True
+    word = last_name(receiver).strip("_").lower()
+    return word in ("llm", "model", "backend", "provider") or (
+        len(word) > 3 and word in f"{owner.lower()} {stem}"
+    )
 
 
 def _names_for(link: Link) -> list[str]:

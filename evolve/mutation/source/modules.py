@@ -36,6 +36,11 @@ class Module:
         return {child: node for node in self.nodes for child in ast.iter_child_nodes(node)}
 
     @cached_property
+    def arguments_and_callees(self) -> list[ast.expr]:
+        calls = (node for node in self.nodes if isinstance(node, ast.Call))
+        return [each for call in calls for each in (call.func, *call.args, *(k.value for k in call.keywords))]
+
+    @cached_property
     def imports(self) -> dict[str, str]:
         """The dotted name behind each imported name. A relative one starts with a dot."""
         found = {}

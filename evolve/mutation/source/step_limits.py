@@ -42,7 +42,7 @@ def find_step_limits(harness: Harness, site: CallSite) -> list[StepLimit]:
     limits = []
     for chain in chains(harness, site, _loop_of):
         loop = _loop_of(chain[-1])
-        if loop and _grows_a_conversation(harness, loop) and (limit := _limit(loop, chain)):
+        if loop and (limit := _limit(loop, chain)) and _grows_a_conversation(harness, loop):
             limits.append(limit)
     return limits
 
