@@ -13,7 +13,7 @@ _SHAPES = (
     r"(?:github_pat_|glpat-|xai-|pplx-|nvapi-|tvly-|csk-|lsv2_|dop_v1_|ya29\.|GOCSPX-)[\w-]{16,}",
     r"xox[abeoprs]-[\w-]{10,}|xapp-\d-[\w-]{10,}|dapi[0-9a-f]{32}|SG\.[\w-]{16,}\.[\w-]{16,}",
     r"AIza[\w-]{30,}|(?:AKIA|ASIA)[A-Z0-9]{16}|(?:ABSK|bedrock-api-key-)[A-Za-z0-9+/=]{30,}",
-    r"eyJ[\w-]{8,}\.[\w-]{8,}\.[\w-]*",
+    r"(?<!-)eyJ[\w-]{8,}+\.[\w-]{8,}\.[\w-]*",
     r"hooks\.slack\.com/services/[\w/]+",
 )
 _NAME = (

@@ -61,6 +61,7 @@ def _first_loop(actions: list[Action]) -> list[Action] | None:
     streaks: dict[str, _Streak] = {}
     seen: set[str] = set()
     newest = -1
+    last_success = {action.key: action for action in actions if action.succeeded}
     for index, action in enumerate(actions):
         if action.kind is Kind.WAIT:
             continue
@@ -84,12 +85,12 @@ def _first_loop(actions: list[Action]) -> list[Action] | None:
         streak.amid_new_calls = newest > streak.index
         streak.actions.append(action)
         streak.index = index
-        if _is_loop(streak, actions):
+        if _is_loop(streak, actions, last_success.get(action.key)):
             return streak.actions
     return None
 
 
-def _is_loop(streak: _Streak, actions: list[Action]) -> bool:
+def _is_loop(streak: _Streak, actions: list[Action], outcome: Action | None) -> bool:
     count, first = len(streak.actions), streak.actions[0]
     if count < (REPEATS_AMID_NEW_CALLS if streak.amid_new_calls else REPEATS):
         return False
@@ -100,8 +101,7 @@ def _is_loop(streak: _Streak, actions: list[Action]) -> bool:
     if first.kind is Kind.READ and len(first.text) > 200 and Kind.WAIT not in first.kinds:
         return True
     # Waiting is sound if the thing waited for came.
-    later = (action for action in actions[streak.index + 1 :] if action.key == first.key)
-    came = any(action.succeeded and not _same_result(first, action) for action in later)
+    came = outcome is not None and outcome.step > first.step and not _same_result(first, outcome)
     return not came and (count >= REPEATS_WHILE_WAITING or streak.actions[-1].call.result is None)
 
 

@@ -1,6 +1,8 @@
 """The agent changes code and reports that it is done, without having checked it."""
 
 import re
+from bisect import bisect_left
+from itertools import dropwhile
 
 from evolve.diagnosis.action import Action
 from evolve.diagnosis.excerpts import edges, quote
@@ -9,6 +11,8 @@ from evolve.diagnosis.run import Run, Turn
 from evolve.diagnosis.symptom import Evidence, Symptom
 from evolve.diagnosis.tool_kinds import Kind, kind_of_tool
 
+_HORIZON = 100
+"""How many calls after an edit are searched for a check."""
 _PROSE = re.compile(
     r"\.(?:md|mdx|rst|txt|adoc|csv|log|patch|diff)$|(?:^|/)(?:readme|license|notes|changelog|\.gitignore)$",
     re.IGNORECASE,
@@ -55,7 +59,8 @@ def _problem(run: Run, turn: Turn, edit: Action) -> str | None:
     if _OWNS_UP.search(answer) or (answer.endswith("?") and turn is not run.final):
         return None
     claims = bool(_CLAIMS_A_PASS.search(answer))
-    later = run.actions[next(i for i, action in enumerate(run.actions) if action is edit) + 1 :]
+    start = bisect_left(run.actions, edit.step, key=lambda action: action.step)
+    later = list(dropwhile(lambda action: action is not edit, run.actions[start : start + _HORIZON]))[1:]
     checks = [a for a in later if Kind.RUN in a.kinds or (a.kind is Kind.OTHER and _DELEGATES.search(a.name))]
     if Kind.RUN in edit.kinds[edit.kinds.index(Kind.EDIT) :]:
         checks.insert(0, edit)
