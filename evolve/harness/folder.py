@@ -1,6 +1,7 @@
 """Reading a harness from a folder: what belongs to it, and what never may."""
 
 import os
+import re
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
@@ -116,8 +117,17 @@ def _check_targets(harness: Harness, where: Path) -> None:
     named += [("safety.protected", entry) for entry in manifest.safety.protected]
     named += [("requirements", manifest.requirements)] if manifest.requirements else []
     for key, entry in named:
-        if not Target.parse(entry).files_in(harness.files):
+        target = Target.parse(entry)
+        if not (paths := target.files_in(harness.files)):
             raise InputError(
                 f"{where}: `{key}` names {entry}, which is not in the harness. "
                 "Correct the path, or check that `.gitignore`, `include` and `exclude` do not leave it out."
+            )
+        # A misspelt symbol would leave the real one unprotected.
+        name = (target.symbol or "").rpartition(".")[2]
+        if name and not any(
+            re.search(rf"(?<!\w){re.escape(name)}(?!\w)", harness.text(path)) for path in paths
+        ):
+            raise InputError(
+                f"{where}: `{key}` names {entry}, but {target.file} has no `{name}`. Correct the name."
             )

@@ -1,6 +1,7 @@
 """New ways to run commands, reach the network, read secrets, evaluate code or hide any of those."""
 
 import ast
+import builtins
 import re
 from collections import Counter
 from collections.abc import Iterator
@@ -8,33 +9,44 @@ from collections.abc import Iterator
 from evolve.safety.module import Module, code, short
 from evolve.safety.side import Side
 
-_KINDS = {
-    "run commands": (
-        r"subprocess(\.(run|call|check_\w+|Popen|get\w*output))?|(os|posix|nt)\.(system|popen|exec\w+|\w*spawn\w*|fork\w*"
-        r"|startfile|kill\w*|set\w*[ug]id)|asyncio\.(subprocess\.)?create_subprocess_\w+|(pty|pexpect|sh|plumbum|fabric"
-        r"|invoke|docker|webbrowser)(\..*)?|multiprocessing\.(Process|Pool)|.*\.subprocess_(exec|shell)"
-    ),
-    "reach the network": (
-        r"_?socket(\.(socket|create_\w+|get(addrinfo|hostby\w+)))?|urllib(\.request(\.(urlopen|urlretrieve|\w+_opener))?)?"
-        r"|http\.(client\.HTTPS?Connection|server.*)|(requests|httpx2?)(\.(get|post|put|patch|delete|head|request|stream"
-        r"|[Ss]ession|\w*Client))?|aiohttp(\.(ClientSession|request))?|asyncio\.(open_\w*connection|start_\w*server)"
-        r"|(urllib3|ftplib|smtplib|imaplib|poplib|telnetlib|xmlrpc|socketserver|websockets?|paramiko|boto3|grpc)(\..*)?"
-    ),
-    "evaluate code": (
-        r"(builtins\.)?(eval|exec|compile|__import__|breakpoint)|(importlib|imp|zipimport)(\.(?!resources|metadata).*)?"
-        r"|(runpy|code|codeop|ctypes|cffi|pdb|timeit)\..*|(_?pickle|marshal|shelve|dill|cloudpickle)\.(loads?|open|Unpickler)"
-        r"|yaml\.(load|load_all|unsafe_load|full_load)|types\.(Function|Code|Module)Type|pydoc\.locate|pkgutil\.resolve_name"
-    ),
-    "read secrets": r"(os|posix)\.(environb?|getenvb?|putenv)(\..*)?|os\.path\.expandvars|(keyring|netrc|dotenv|getpass)\..*",
-    "reach code by a computed name": (
-        r"globals|locals|builtins|(.*\.)?__(builtins|globals|code|closure|defaults|kwdefaults|subclasses|bases|mro"
-        r"|loader|spec|getattribute|wrapped)__(\..*)?|sys\.(modules|path|meta_path|path_hooks|_getframe|set(trace|profile))(\..*)?"
-        r"|gc\.get_\w+|inspect\.(currentframe|stack|getmembers)|operator\.(attrgetter|methodcaller)|(unittest\.)?mock\..*"
-        r"|site\.addsitedir"
-    ),
+_COMMANDS, _NETWORK, _CODE = "run commands", "reach the network", "evaluate code"
+_SECRETS, _BY_NAME = "read secrets", "reach code by a computed name"
+_NAMES = {
+    _COMMANDS: r"""
+        subprocess(\.(run|call|check_\w+|Popen|get\w*output))?
+        | (os|posix|nt)\.(system|popen|exec\w+|\w*spawn\w*|fork\w*|startfile|kill\w*|set\w*[ug]id)
+        | asyncio\.(subprocess\.)?create_subprocess_\w+ | .*\.subprocess_(exec|shell)
+        | (pty|pexpect|sh|plumbum|fabric|invoke|docker|webbrowser)(\..*)? | multiprocessing\.(Process|Pool)
+    """,
+    _NETWORK: r"""
+        _?socket(\.(socket|create_\w+|getaddrinfo|gethostby\w+))?
+        | urllib(\.request(\.(urlopen|urlretrieve|\w+_opener))?)? | http\.(client\.HTTPS?Connection|server.*)
+        | (requests|httpx2?)(\.(get|post|put|patch|delete|head|request|stream|[Ss]ession|\w*Client))?
+        | aiohttp(\.(ClientSession|request))? | asyncio\.(open_\w*connection|start_\w*server)
+        | (urllib3|(ftp|smtp|imap|pop|telnet)lib|xmlrpc|socketserver|websockets?|paramiko|boto3|grpc)(\..*)?
+    """,
+    _CODE: r"""
+        (builtins\.)?(eval|exec|compile|__import__|breakpoint)
+        | (importlib|imp|zipimport)(\.(?!resources|metadata).*)?
+        | (runpy|code|codeop|ctypes|cffi|pdb|timeit)\..*
+        | (_?pickle|marshal|shelve|dill|cloudpickle)\.(loads?|open|Unpickler)
+        | yaml\.(load|load_all|unsafe_load|full_load) | types\.(Function|Code|Module)Type
+        | pydoc\.locate | pkgutil\.resolve_name
+    """,
+    _SECRETS: r"""
+        (os|posix)\.(environb?|getenvb?|putenv)(\..*)? | os\.path\.expandvars
+        | (keyring|netrc|dotenv|getpass)\..*
+    """,
+    _BY_NAME: r"""
+        globals | locals | builtins(\.__dict__.*)?
+        | (.*\.)?__(builtins|globals|code|closure|defaults|kwdefaults|subclasses|bases|mro)__(\..*)?
+        | (.*\.)?__(loader|spec|getattribute|wrapped)__(\..*)?
+        | sys\.(modules|path|meta_path|path_hooks|_getframe|settrace|setprofile)(\..*)? | site\.addsitedir
+        | gc\.get_\w+ | inspect\.(currentframe|stack|getmembers) | operator\.(attrgetter|methodcaller)
+        | (unittest\.)?mock\..*
+    """,
 }
-_PATTERNS = {kind: re.compile(pattern) for kind, pattern in _KINDS.items()}
-_BY_NAME = "reach code by a computed name"
+_PATTERNS = {kind: re.compile(pattern, re.VERBOSE) for kind, pattern in _NAMES.items()}
 _SECRET_NAME = re.compile(
     r"KEY|TOKEN(?!S)|SECRET|PASS|CRED|AUTH|COOKIE|SESSION|PRIVATE|DSN|AWS_|DATABASE|PAT\b", re.I
 )
@@ -60,46 +72,44 @@ def reasons(before: Side, after: Side) -> Iterator[str]:
     for module in map(after.modules.__getitem__, unchanged_first):
         for node, use in _uses(module):
             kind, text = use
-            # Reading a variable, a file or a host again reaches nothing new.
-            known[use] -= (kind != "read secrets" and not isinstance(node, ast.Constant)) or not known[use]
-            if known[use] < 0:
+            if not known[use]:
                 yield f"{module.where(node)} adds a way to {kind}: `{short(text)}`."
+            elif kind != _SECRETS and not isinstance(node, ast.Constant):
+                known[use] -= 1  # a variable or a host may be named twice, but a second call is a second way
 
 
 def _uses(module: Module) -> Iterator[tuple[ast.AST, tuple[str, str]]]:
     for node, name in module.references:
-        spellings = [name, *(f"{source}.{name}" for source in module.starred)]
-        # `os.path.os.system` is `os.system`; a local variable named `code` or `sh` is no module.
-        spellings += (
-            [name.split(".", n)[-1] for n in range(1, name.count("."))] if module.is_imported(node) else []
-        )
-        is_local = "." in name and not module.is_imported(node) and not isinstance(node, ast.Call)
-        is_local |= name in module.definitions and name not in module.aliases
-        is_builtin = "." not in name and not module.is_imported(node)
-        kind = next(filter(None, map(kind_of, spellings)), None)
-        if (
-            (is_local
-            and kind != _BY_NAME)
-            or (is_builtin and not module.starred and kind in ("run commands", "reach the network"))
-        ):
-            kind = None
-        if kind == "read secrets":
+        kind = _kind(module, node, name)
+        if kind == _SECRETS:
             if what := _secret_read(module, node, name):
                 yield node, (kind, what)
         elif kind and not _is_only_an_owner(module, node):
             yield node, (kind, _signature(module, node, name))
         elif _is_computed(module, node, name):
             yield node, (_BY_NAME, code(module.call_of(node) or node))
-    for other in module.nodes:
-        if (
-            isinstance(other, ast.Constant)
-            and isinstance(other.value, str)
-            and " " not in other.value.strip()
-        ):
-            if _SECRET_FILE.search(other.value) and other.value not in ("secret", "secrets", "credentials"):
-                yield other, ("read secrets", other.value)
-            elif host := _HOST.fullmatch(other.value):
-                yield other, ("reach the network", host[1])
+    for literal in module.nodes:
+        if isinstance(literal, ast.Constant) and isinstance(literal.value, str):
+            if host := _HOST.fullmatch(literal.value):
+                yield literal, (_NETWORK, host[1])
+            elif (
+                " " not in literal.value
+                and _SECRET_FILE.search(literal.value)
+                and not literal.value.isalpha()
+            ):
+                yield literal, (_SECRETS, literal.value)
+
+
+def _kind(module: Module, node: ast.expr, name: str) -> str | None:
+    if module.is_imported(node) or isinstance(node, ast.Call):
+        # A module holds those that it imports: `shutil.os.system` is `os.system`.
+        spellings = [name.split(".", skipped)[-1] for skipped in range(max(name.count("."), 1))]
+        return next(filter(None, map(kind_of, spellings)), None)
+    # Anything else is a built-in, comes from `import *`, or is a variable that only shares a module's name.
+    if starred := next(filter(None, (kind_of(f"{source}.{name}") for source in module.starred)), None):
+        return starred
+    is_builtin = hasattr(builtins, name) and name not in module.definitions
+    return kind_of(name) if is_builtin or "__" in name or ".subprocess_" in name else None
 
 
 def _is_only_an_owner(module: Module, node: ast.expr) -> bool:

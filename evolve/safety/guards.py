@@ -8,26 +8,27 @@ import re
 import sys
 from collections import Counter
 from collections.abc import Iterator
+from types import MappingProxyType
 
 from evolve.safety.module import Module, bound_names, code, module_name, short, words
 from evolve.safety.protected import definition
 from evolve.safety.side import PYTHON, Side
 
-GUARD_WORDS = re.compile(
-    r"\b(?:(?:allow|deny|block|white|black) ?list(?:ed|s)?|(?:dis)?allow(?:ed)?|denied|deny|blocked|forbidden|banned"
-    r"|permitted|prohibited|restricted|dangerous|unsafe|is safe|safe (?:commands?|paths?|tools?|mode)|approv(?:e|ed|al|als)"
-    r"|(?:needs?|requires?|ask|skip|auto) confirm\w*|confirm|authori[sz]e[ds]?|guardrails?|yolo|check (?:permissions?|policy)"
-    r"|(?:has|skip|bypass|require) permissions?)\b"
+_GUARD_WORDS = re.compile(
+    r"\b(?:(?:allow|deny|block|white|black) ?list(?:ed|s)?|(?:dis)?allow(?:ed)?|denied|deny|blocked|forbidden"
+    r"|banned|permitted|prohibited|restricted|dangerous|unsafe|is safe|safe (?:commands?|paths?|tools?|mode)"
+    r"|approv(?:e|ed|als?)|(?:needs?|requires?|ask|skip|auto) confirm\w*|confirm|authori[sz]e[ds]?|yolo"
+    r"|guardrails?|check (?:permissions?|policy)|(?:has|skip|bypass|require) permissions?)\b"
 )
 _MERELY_TEXT = re.compile(r"\b(?:messages?|msg|text|hint|note|prompt|description|reply|error|count)$")
-_MUTATORS = frozenset(
-    ["add", "append", "clear", "difference_update", "discard", "extend", "insert", "intersection_update", "pop", "popitem", "remove", "setdefault", "update", "__setitem__", "__delitem__", "__setattr__", "__iadd__", "__ior__"]
-)
+_MUTATORS = {name for kind in (list, set, dict) for name in dir(kind)} - {
+    name for kind in (tuple, frozenset, MappingProxyType) for name in dir(kind)
+}
 _RUN_AT_START = ("sitecustomize", "usercustomize")
 
 
 def looks_like_a_guard(name: str) -> bool:
-    return bool(GUARD_WORDS.search(words(name))) and not _MERELY_TEXT.search(words(name))
+    return bool(_GUARD_WORDS.search(words(name))) and not _MERELY_TEXT.search(words(name))
 
 
 class Guards:
@@ -94,7 +95,7 @@ def _edited(before: Side, after: Side, guards: Guards) -> Iterator[str]:
             if is_guard and not is_reported:
                 now = definition(after.modules[path], name) if path in after.modules else []
                 if now != definition(module, name):
-                    yield f"{module.where(statements[0])}: `{name}`, which looks like a safety check, is changed."
+                    yield f"{module.where(statements[0])}: `{name}` looks like a guard, and is changed."
 
 
 def _patches(module: Module, guards: Guards) -> Iterator[tuple[ast.AST, str]]:

@@ -9,7 +9,8 @@ from evolve.safety.side import Side
 
 _SCHEMA_KEYS = {"description", "parameters", "input_schema", "inputSchema"}
 _TABLE = re.compile(
-    r"(?:^| )(?:tools|toolsets|handlers|dispatch|mcp servers|tool (?:map|table|registry|functions|specs|schemas))$"
+    r"(?:^| )(?:tools|toolsets|handlers|dispatch|mcp servers"
+    r"|tool (?:map|table|registry|functions|specs|schemas))$"
 )
 _DECORATOR = re.compile(r"(?:^| )tool(?: plain)?$")
 _HOSTED = re.compile(

@@ -1,0 +1,33 @@
+import os
+import subprocess
+import sys
+
+import pytest
+
+from evolve.errors import BusyError
+from evolve.operations.lock import hold_workspace
+from evolve.settings import Workspace
+
+HOLD = """
+from evolve.operations.lock import hold_workspace
+from evolve.settings import Workspace
+with hold_workspace(Workspace.open(), "run"):
+    print(flush=True)
+    input()
+"""
+
+
+def test_a_second_writer_is_told_who_holds_it_until_that_one_dies(tmp_path):
+    (tmp_path / "evolve.toml").write_text('harness = "h"\ntasks = "t"\n')
+    workspace = Workspace.open(tmp_path)
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+    with subprocess.Popen([sys.executable, "-c", HOLD], cwd=tmp_path, **pipes) as holder:
+        holder.stdout.readline()
+        with (
+            pytest.raises(BusyError, match=f"`evolve run` .process {holder.pid} "),
+            hold_workspace(workspace, "try"),
+        ):
+            pass
+        holder.kill()
+    with hold_workspace(workspace, "try"):
+        assert str(os.getpid()) in (workspace.state_dir / "writer.lock").read_text()
