@@ -13,7 +13,7 @@ from pathlib import Path
 from unittest import mock
 
 from evolve.harness import Harness, load_harness
-from evolve.mutation.operators import apply_all, operators_for
+from evolve.mutation.operators import operators_for
 from tests.support.provider import Reply, ScriptedProvider
 
 SAMPLES = Path(__file__).parent / "harnesses"
@@ -33,7 +33,9 @@ def sample(name, *findings):
     """A sample harness, after the operators for these findings."""
     harness = load_harness(SAMPLES / name)
     harness = harness.with_files({"toolbox.py": (SAMPLES / "toolbox.py").read_bytes()})
-    return apply_all([operator for finding in findings for operator in operators_for(finding)], harness)
+    for finding in findings:
+        harness = operators_for(finding)[0].apply(harness).harness
+    return harness
 
 
 def harness_of(files, manifest="", command='"python", "{harness}/agent.py"'):

@@ -22,7 +22,7 @@ def apply(finding, harness):
 
 
 def edited(finding, source, **others):
-    harness = harness_of({"agent.py": textwrap.dedent(source), "llm.py": ASK, **others})
+    harness = harness_of({"agent.py": source, "llm.py": ASK, **others})
     return apply(finding, harness).harness.text("agent.py")
 
 
@@ -200,7 +200,7 @@ def test_the_step_limit_is_told_from_other_loops(loop, expected):
     ids=["way out", "counter", "higher order", "tenacity", "backoff"],
 )
 def test_the_harnesss_own_retries_defer(source, expected):
-    assert expected in edited("poor_retry", source)
+    assert expected in edited("poor_retry", "from llm import ask\n" + textwrap.dedent(source))
 
 
 def test_a_limit_is_followed_through_objects_but_not_through_a_shared_name():
@@ -218,8 +218,11 @@ def test_a_limit_is_followed_through_objects_but_not_through_a_shared_name():
 
 
 def test_a_handler_that_changes_the_request_still_gets_its_chance():
-    source = "while True:\n try:\n  ask(log)\n  break\n except Exception:\n  log = log[-4:]\n"
+    source = (
+        "from llm import ask\nwhile True:\n try:\n  ask(log)\n  break\n except Exception:\n  log = log[-4:]\n"
+    )
     assert edited("poor_retry", source) == source
+    assert "gave_up" in edited("poor_retry", source.replace("log = log[-4:]", "print(log)"))
 
 
 def test_protected_code_is_edited_only_when_no_other_place_will_do():
@@ -262,6 +265,12 @@ def test_a_mutant_is_the_same_when_read_back(tmp_path):
     assert isinstance(outcome, Applied)
     outcome.harness.write(tmp_path)
     assert load_harness(tmp_path).hash == outcome.harness.hash
+
+
+def test_stream_support_is_added_only_once_the_harness_streams():
+    plain = apply("command_loop", harness_of({"agent.py": ASK})).harness
+    streaming = plain.with_files({"agent.py": plain.text("agent.py").replace("=log", "=log, stream=True")})
+    assert changed_files(streaming, apply("command_loop", streaming).harness) == ["agent_repairs/streams.py"]
 
 
 def test_the_owners_edits_to_helpers_survive_the_next_codemod():

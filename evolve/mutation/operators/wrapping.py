@@ -1,22 +1,20 @@
 """The codemod behind every repair of a model call: wrap each call, and copy the helpers in."""
 
 import ast
-import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cache
-from importlib.resources import files
 from pathlib import PurePosixPath
 from typing import TYPE_CHECKING
 
 import libcst as cst
 
 from evolve.harness import Harness
+from evolve.mutation.operators.helper_package import EXPORTS, helper_files, obstacles
 from evolve.mutation.operators.protocol import Applied, Failed, Outcome, Skipped
 from evolve.mutation.source import CallSite, Module, find_call_sites, find_clients, is_editable, is_protected
-from evolve.mutation.source.editing import LINE_LENGTH, EditError, Edits, call, import_text
+from evolve.mutation.source.editing import LINE_LENGTH, EditError, Edits, call
 from evolve.mutation.source.modules import HELPERS, modules_of, unparsable
-from evolve.mutation.source.placement import Home, home_for, import_name, would_be_dropped
+from evolve.mutation.source.placement import Home, home_for, import_name
 
 if TYPE_CHECKING:
     from evolve.diagnosis import Finding
@@ -33,23 +31,8 @@ ORDER = (
 )
 """Outermost first. Because it is fixed, codemods give the same files in whatever order they run."""
 
-_EXPORTS = {
-    "blocks": {"steer_blocks"},
-    "calling": {"with_repairs"},
-    "closing_answer": {"ensure_answer", "plus_closing_step", "with_closing_step"},
-    "context": {"bound_context"},
-    "frameworks": {"repair_model"},
-    "history": {"mend_history"},
-    "loop_guard": {"guard_loops"},
-    "retries": {"gave_up", "retry_transient", "unless_given_up"},
-    "tool_calls": {"check_tool_calls"},
-    "verification": {"verify_before_finishing"},
-}
 _CLIENT_USERS = r"\.tool_runner\(|openai_client|instructor\.from_"
 """Libraries that make the calls through a client that the harness gives them."""
-_HEADER = (
-    '"""Repairs around the model calls. They need only the standard library, and are yours to edit."""\n'
-)
 
 
 class Plan:
@@ -70,7 +53,7 @@ class Plan:
     def use(self, module: Module, name: str, site: CallSite) -> str:
         """Make a helper of the site's package available in a file, and give its name there."""
         home = home_for(self.harness, site.module)
-        self._helpers.setdefault(home, set()).add(next(key for key in _EXPORTS if name in _EXPORTS[key]))
+        self._helpers.setdefault(home, set()).add(next(key for key in EXPORTS if name in EXPORTS[key]))
         self._helpers[home] |= {"streams"} if self._streams else set()
         return self.edits(module).use(import_name(self.harness, module, home) or HELPERS, name)
 
@@ -91,7 +74,7 @@ class Plan:
     def changes(self) -> dict[str, bytes]:
         changes = {path: edits.apply() for path, edits in self._edits.items() if edits}
         for home, names in self._helpers.items():
-            changes.update(_helper_files(self.harness, home, names))
+            changes.update(helper_files(self.harness, home, names))
         return changes
 
 
@@ -128,7 +111,7 @@ class RepairCodemod:
             changes = plan.changes()
         except EditError as error:
             return Failed(str(error))
-        if obstacle := next(_obstacles(harness, changes), None):
+        if obstacle := next(obstacles(harness, changes), None):
             return Skipped(obstacle)
         return Applied(harness.with_files(changes), tuple(dict.fromkeys(plan.notes)))
 
@@ -138,6 +121,24 @@ class RepairCodemod:
             sum(self.repair in _repairs_at(site) for site in _all_places(each)) for each in (before, after)
         ]
         return counts[1] > counts[0]
+
+
+def _may_stream(harness: Harness, sites: list[CallSite]) -> bool:
+    settings = (
+        data for path, data in harness.files.items() if path.endswith((".yaml", ".yml", ".toml", ".json"))
+    )
+    return (
+        any(site.builds_object for site in sites)
+        or bool(modules_of(harness, r"\bstream\b"))
+        or any(b"stream" in data for data in settings)
+    )
+
+
+def _lacks_streams(harness: Harness, site: CallSite) -> bool:
+    """Whether the harness has begun to stream since it was repaired."""
+    return home_for(harness, site.module).path_of("streams.py") not in harness.files and _may_stream(
+        harness, [site]
+    )
 
 
 def _all_places(harness: Harness) -> list[CallSite]:
@@ -185,7 +186,8 @@ def _repairs_at(site: CallSite) -> list[str]:
 def _wrap(plan: Plan, site: CallSite, repair: str) -> None:
     # A repair that the owner wrote stays, outside those that evolve knows.
     repairs = sorted(
-        [*_repairs_at(site), repair], key=lambda name: ORDER.index(name) if name in ORDER else -1
+        dict.fromkeys([*_repairs_at(site), repair]),
+        key=lambda name: ORDER.index(name) if name in ORDER else -1,
     )
     names = [plan.use(site.module, name, site) if name in ORDER else name for name in repairs]
     outer = plan.use(site.module, "repair_model" if site.builds_object else "with_repairs", site)
@@ -203,42 +205,3 @@ def _wrap(plan: Plan, site: CallSite, repair: str) -> None:
         return call(outer, first, *names, multiline=multiline).with_changes(lpar=old.lpar, rpar=old.rpar)
 
     plan.edits(site.module).change(node, wrap)
-
-
-def _helper_files(harness: Harness, home: Home, names: set[str]) -> dict[str, bytes]:
-    """The modules that are needed and not yet there. One that the owner has edited is kept."""
-    needed, waiting = set(), list(names)
-    while waiting:
-        if (name := waiting.pop()) not in needed:
-            needed.add(name)
-            waiting += re.findall(r"^from \.(\w+) import", _helper_source(name), re.M)
-    new = {name for name in needed if home.path_of(f"{name}.py") not in harness.files}
-    added = {home.path_of(f"{name}.py"): _helper_source(name).encode() for name in new}
-    index = home.path_of("__init__.py")
-    old = [name for name in _EXPORTS if home.path_of(f"{name}.py") in harness.files]
-    if index not in harness.files or harness.text(index) == _index(old):
-        added[index] = _index([name for name in _EXPORTS if name in old or name in new]).encode()
-    else:
-        lines = [import_text(f".{name}", _EXPORTS[name]) for name in _EXPORTS if name in new]
-        added[index] = harness.files[index] + "".join(["\n", *lines]).encode()
-    return added
-
-
-def _index(names: list[str]) -> str:
-    imports = "".join(import_text(f".{name}", _EXPORTS[name]) for name in names)
-    exports = sorted(export for name in names for export in _EXPORTS[name])
-    return f"{_HEADER}\n{imports}\n__all__ = [\n" + "".join(f'    "{name}",\n' for name in exports) + "]\n"
-
-
-@cache
-def _helper_source(name: str) -> str:
-    return (files("evolve.mutation.repairs") / f"{name}.py").read_text(encoding="utf-8")
-
-
-def _obstacles(harness: Harness, changes: dict[str, bytes]) -> Iterator[str]:
-    for path in sorted(changes):
-        folder = path.rpartition("/")[0]
-        if path not in harness.files and (setting := would_be_dropped(harness, path)):
-            yield f"{setting} would leave out the helpers. Let it take in {folder}/."
-        if folder.endswith(HELPERS) and f"{folder}.py" in harness.files:
-            yield f"{folder}.py has the name that the helper package needs. Rename it."

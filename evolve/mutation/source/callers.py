@@ -86,7 +86,7 @@ def _callers(harness: Harness, link: Link) -> Iterator[Link]:
     )
     for name in _names_for(link):
         modules = modules_of(harness, re.escape(name))
-        defined = sum(len(re.findall(rf"def {name}\(", module.text)) for module in modules)
+        defined = sum(module.text.count(f"def {name}(") for module in modules)
         is_unique = defined <= 1 and name not in _COMMON_METHODS
         for module in modules:
             aliases = {local for local, full in module.imports.items() if full.endswith(f".{name}")}

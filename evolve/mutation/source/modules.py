@@ -90,8 +90,14 @@ class Module:
 
 def modules_of(harness: Harness, mentioning: str = "") -> list[Module]:
     """The agent's own Python: no tests, no added helpers. `mentioning` is a pattern that saves parsing."""
-    parsed = (_parse(path, data) for path, data in _sources(harness) if re.search(mentioning.encode(), data))
-    return [module for module in parsed if module]
+    return list(_modules_of(harness, mentioning))
+
+
+@lru_cache(maxsize=256)
+def _modules_of(harness: Harness, mentioning: str) -> tuple[Module, ...]:
+    pattern = re.compile(mentioning.encode())
+    parsed = (_parse(path, data) for path, data in _sources(harness) if pattern.search(data))
+    return tuple(module for module in parsed if module)
 
 
 def unparsable(harness: Harness) -> list[str]:
@@ -128,7 +134,7 @@ def _sources(harness: Harness) -> Iterator[tuple[str, bytes]]:
             yield path, data
 
 
-@lru_cache(maxsize=512)
+@lru_cache(maxsize=2048)
 def _parse(path: str, data: bytes) -> Module | None:
     try:
         with warnings.catch_warnings(action="ignore"):
