@@ -138,10 +138,8 @@ class DevSplit:
         rollouts = self.scored(harness)
         return [self._evaluator.trace(rollouts[draw]) for draw in self.draws if draw in rollouts]
 
-    def profile(self, harness: Harness) -> dict[str, float] | None:
-        """Mean reward by task, and the tokens (negated, under ""); None until every draw has been run."""
-        if len(self._rollouts[harness.hash]) < len(self.draws):
-            return None
+    def profile(self, harness: Harness) -> dict[str, float]:
+        """Mean reward by task, and under "" the mean tokens, negated so that more is better there too."""
         by_task: dict[str, list[float]] = defaultdict(list)
         for (task, _), rollout in self.scored(harness).items():
             by_task[task.name].append(rollout.reward or 0)

@@ -48,4 +48,5 @@ def candidates(run: Run, search: Search) -> Iterator[Candidate]:
             mutants = search.propose(proposers, findings)
             search.screen(mutants)
         yield from search.finalists()
-    yield from search.runners_up()
+    if run.met_a_regression():
+        yield from search.runners_up(run.has_judged)

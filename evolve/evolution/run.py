@@ -107,6 +107,12 @@ class Run:
     def has_judged(self, candidate: Harness) -> bool:
         return candidate.hash in self.archive.refused or self.earlier_trial(candidate) is not None
 
+    def met_a_regression(self) -> bool:
+        """Whether a candidate broke something. The parts of one that merely gained nothing are not tried."""
+        champion = self.champion().hash
+        trials = (trial for trial in self.archive.trials() if trial.champion == champion)
+        return any(trial.comparison.get("outcome") == "regression" for trial in trials)
+
     def reason_to_stop(self) -> Stop | None:
         last = self.record.trials[-1] if self.record.trials else None
         if last and last.outcome == "awaiting_review":

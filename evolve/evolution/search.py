@@ -95,12 +95,20 @@ class Search:
             self._note(self.best, self.champion)
             yield self.best
 
-    def runners_up(self) -> Iterator[Candidate]:
-        """The rest of the Pareto front, for when the gate turns the best down."""
-        profiles = {seen: profile for seen in self._seen if (profile := self._dev.profile(seen.harness))}
-        front = [seen for seen in pareto_front(profiles) if self._beats_champion(seen)]
-        front.sort(key=lambda seen: (-screen.contrast(self._dev, seen, self.champion).gain, len(seen.edits)))
-        return (screen.cut_down(self._dev, seen) for seen in front)
+    def runners_up(self, judged: Callable[[Harness], bool]) -> Iterator[Candidate]:
+        """For when the best breaks something: the Pareto front of the rest, with its own parts among them."""
+        parts = [self.best.without(edit) for edit in self.best.edits if len(self.best.edits) > 1]
+        rest = {c.harness.hash: c for c in [*filter(self._beats_champion, self._seen), *parts]}
+        rest = {key: candidate for key, candidate in rest.items() if not judged(candidate.harness)}
+        self._dev.run("screen", [(c.harness, self._dev.draws) for c in rest.values()], self.best.harness)
+        profiles = {c: self._dev.profile(c.harness) for c in rest.values() if self._beats_champion(c)}
+        while profiles:
+            front = pareto_front(profiles)
+            chosen = max(
+                front, key=lambda c: (screen.contrast(self._dev, c, self.champion).gain, -len(c.edits))
+            )
+            del profiles[chosen]
+            yield screen.cut_down(self._dev, chosen)
 
     def describe(self, candidate: Candidate) -> Change:
         answered = dict.fromkeys(edit.finding for edit in candidate.edits)

@@ -110,17 +110,17 @@ def test_a_saving_is_promoted_unless_it_comes_from_crashing(cause, expected):
     assert champion(run) == expected
 
 
-@pytest.mark.parametrize(("broken_for", "outcome"), [("both", "promoted"), ("candidate", "inconclusive")])
+@pytest.mark.parametrize(("broken_for", "outcome"), [("both", "promoted"), ("candidate", "rejected")])
 def test_a_task_with_no_score_is_left_out_only_if_the_champion_has_none_either(broken_for, outcome):
     def score(present, task, chance):
-        if task == "gate-5" and (present or broken_for == "both"):
+        if task == "gate-0" and (present or broken_for == "both"):
             return {"reward": None, "error": "the verifier wrote nothing"}
         return two_fixes(present, task, chance)
 
     run = toy_run(score, Offers("a"))
     evolve(run)
     assert run.record.trials[0].outcome == outcome
-    assert "gate-5" in run.record.trials[0].reason
+    assert "gate-0" in run.record.trials[0].reason
 
 
 def test_the_front_keeps_what_is_best_at_anything():
