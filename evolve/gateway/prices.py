@@ -22,6 +22,7 @@ LIMIT_FIELDS = ("max_tokens", "max_completion_tokens", "max_output_tokens")
 _PROVIDER_IDS = {"anthropic": "anthropic", "openai": "openai", "bedrock": "aws", "vertex": "google"}
 _HIDDEN_PROMPT = 600  # what a provider adds to explain tools
 _ATTACHMENT = 5000
+_warned_of: set[str] = set()  # one command may open several gateways
 
 
 def find_price(model: ResolvedModel, name: str, *, required: bool) -> Price | None:
@@ -32,12 +33,14 @@ def find_price(model: ResolvedModel, name: str, *, required: bool) -> Price | No
         return lambda tokens: 0.0
     if price := _from_table(model, name):
         return price
-    advice = f"Set `prices = {{ input = ..., output = ... }}` ($ a million tokens) under [{model.table}]"
+    advice = (
+        f"In evolve.toml, add [{model.table}.prices] with `input` and `output`, in dollars a million tokens"
+    )
     if required:
-        raise InputError(
-            f"evolve.toml: `budget.max_usd` needs a price for {name}, and none is known. {advice}."
-        )
-    log.warning("No price is known for %s, so its cost is reported as unknown. %s.", name, advice)
+        raise InputError(f"`budget.max_usd` needs a price for {name}, and none is known. {advice}.")
+    if name not in _warned_of:
+        _warned_of.add(name)
+        log.warning("No price is known for %s, so its cost is reported as unknown. %s.", name, advice)
     return None
 
 
@@ -75,7 +78,9 @@ def _from_table(model: ResolvedModel, name: str) -> Price | None:
 
 def most_cost(price: Price, request: Json) -> float:
     """An upper bound: no token of text is shorter than a byte."""
-    text, attachments = re.subn(r"[A-Za-z0-9+/]{4000,}", "", dumps(request))
+    text, attachments = dumps(request), 0
+    if "base64" in text:
+        text, attachments = re.subn(r'(?:"data":"|;base64,)[A-Za-z0-9+/]{4000,}', "", text)
     read = len(text.encode()) + attachments * _ATTACHMENT + _HIDDEN_PROMPT
     limit = next((request[f] for f in LIMIT_FIELDS if isinstance(request.get(f), int)), ASSUMED_OUTPUT)
     choices = request["n"] if isinstance(request.get("n"), int) else 1

@@ -89,7 +89,7 @@ class Services:
             return f"there is no service `{name}`. Only those under [services] in evolve.toml can be reached."
         is_open_stub = name in self.stubs and "methods" not in service.model_fields_set
         if method not in service.methods and not is_open_stub:
-            return f"{method} is not allowed on `{name}`. `services.{name}.methods` in evolve.toml lists what is."
+            return f"{method} is not among `services.{name}.methods` in evolve.toml."
         segments = unquote(unquote(path)).replace("\\", "/").split("/")
         if any(segment.partition(";")[0] == ".." for segment in segments):
             return "a path may not lead out of the service's URL."

@@ -70,12 +70,12 @@ def test_a_known_model_is_priced_from_the_table_with_its_cache(provide, connect)
 
 
 def test_an_unknown_price_is_null_with_one_warning(provide, connect, caplog):
-    gateway = connect(provide())
     for _ in range(2):
+        gateway = connect(provide(), model={"name": "never-priced"})
         with gateway.session() as session:
             say(session)
     assert (gateway.budget.spent.usd, session.recording.cost_usd) == (None, None)
-    assert caplog.text.count("No price is known for scripted") == 1
+    assert caplog.text.count("No price is known for never-priced") == 1
 
 
 def test_an_unknown_price_is_an_error_under_a_dollar_limit(provide, connect):

@@ -58,7 +58,8 @@ def test_a_miss_shows_the_first_difference(provide, connect):
     with gateway.session(prefix=record(gateway), on_miss="error") as session:
         assert run_agent(session, tool=lambda arguments: "43") == 424
     assert session.miss == (
-        'Step 2: The request differs from the recorded one at messages[3].content\n  recorded: "42"\n  now:      "43"'
+        "Step 2: The request differs from the recorded one at messages[3].content\n"
+        '  recorded: "42"\n  now:      "43"'
     )
     assert len(provider.requests) == 3
 

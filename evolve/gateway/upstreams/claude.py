@@ -4,6 +4,7 @@ import time
 from collections.abc import Mapping
 from typing import Any
 
+import aiohttp
 import anthropic
 import httpx2
 
@@ -20,7 +21,8 @@ Client = anthropic.AsyncAnthropic | anthropic.AsyncAnthropicBedrock | anthropic.
 class ClaudeUpstream:
     def __init__(self, model: ResolvedModel) -> None:
         self._model = model
-        self._http = anthropic.DefaultAsyncHttpxClient()
+        # The default transport walks its whole pool at each call, which shows with hundreds in flight.
+        self._http = anthropic.DefaultAioHttpClient()
         self._clients: dict[str | None, Client] = {}
 
     async def post(
@@ -36,7 +38,7 @@ class ClaudeUpstream:
                 return Received(200, events=[Event("error", dumps({"error": error.body or error.message}))])
             text = error.body if isinstance(error.body, str) else dumps(error.body or error.message)
             return Received(error.status_code, error.response.headers, text)
-        except (anthropic.APIConnectionError, httpx2.RequestError) as error:
+        except (anthropic.APIConnectionError, httpx2.RequestError, aiohttp.ClientError) as error:
             return _connection_fault(error)
         except ImportError as error:
             raise InputError(
@@ -111,5 +113,5 @@ class ClaudeUpstream:
 def _connection_fault(error: Exception) -> Fault:
     inner = error.__cause__ if isinstance(error, anthropic.APIConnectionError) and error.__cause__ else error
     text = f"{type(inner).__name__}: {inner}"
-    unreachable = isinstance(inner, httpx2.ConnectError | httpx2.ConnectTimeout)
+    unreachable = isinstance(inner.__cause__, aiohttp.ClientConnectorError | aiohttp.ConnectionTimeoutError)
     return Fault(Cause.CONNECTION_FAILED, text, retry="CERTIFICATE" not in text, unreachable=unreachable)
