@@ -27,6 +27,7 @@ QUIET = {
     "MLFLOW_ENABLE_ARTIFACTS_PROGRESS_BAR": "false",
     "MLFLOW_SUPPRESS_PRINTING_URL_TO_STDOUT": "true",
     "MLFLOW_CONFIGURE_LOGGING": "false",
+    "LITELLM_LOCAL_MODEL_COST_MAP": "True",
 }
 # Left to itself, MLflow's client tries a dead server for about four minutes.
 _IMPATIENT = {

@@ -96,26 +96,31 @@ def _root_span(trace: Trace, started: float, ended: float) -> Span:
     answer = _clean(last if trace.answer is None else trace.answer)
     error = _clean(trace.error) if trace.error else None
     name = trace.task or trace.agent or "agent"
-    return Span(name, "AGENT", started, ended, asked, answer, error=error, preview=(asked, answer))
+    # MLflow prices any other span that has this attribute, for which it imports litellm: many seconds, and
+    # a download. So the tokens are counted here, once.
+    usages = [step.usage for step in trace.steps if step.usage]
+    read, written = sum(usage.input_tokens for usage in usages), sum(usage.output_tokens for usage in usages)
+    tokens = {"input_tokens": read, "output_tokens": written, "total_tokens": read + written}
+    attributes = {"mlflow.chat.tokenUsage": tokens if usages else None}
+    return Span(name, "AGENT", started, ended, asked, answer, attributes, error, preview=(asked, answer))
 
 
 def _model_span(trace: Trace, step: Step, messages: list[dict[str, Any]], clock: float) -> Span:
     started, model = max(step.started or 0, clock), step.model or trace.model
     tools = [{"type": "function", "function": asdict(tool)} for tool in trace.tools]
     attributes: dict[str, object] = {"mlflow.message.format": "openai", "mlflow.chat.tools": tools or None}
+    outputs: dict[str, object] = {
+        "choices": [{"index": 0, "message": _reply(step), "finish_reason": step.stop_reason}]
+    }
     if usage := step.usage:
-        attributes["mlflow.chat.tokenUsage"] = {
-            "input_tokens": usage.input_tokens,
-            "output_tokens": usage.output_tokens,
-            "total_tokens": usage.total,
-        }
+        outputs["usage"] = {"prompt_tokens": usage.input_tokens, "completion_tokens": usage.output_tokens}
     return Span(
         step.agent or model or "model",
         "CHAT_MODEL",
         started,
         max(step.ended or 0, started + _TICK),
         {"model": model, "messages": messages, **({"tools": tools} if tools else {})},
-        {"choices": [{"index": 0, "message": _reply(step), "finish_reason": step.stop_reason}]},
+        outputs,
         attributes,
     )
 

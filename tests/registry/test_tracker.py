@@ -21,7 +21,7 @@ def trace(number, started=None):
         Step("assistant", calls=[call], usage=Usage(3, 4)),
         Step("assistant", "Done"),
     ]
-    return Trace(id=f"t{number}", task="greet", steps=steps, reward=1.0, started=started)
+    return Trace(id=f"t{number}", task="greet", model="a-model", steps=steps, reward=1.0, started=started)
 
 
 def test_a_resumed_run_doubles_nothing(registry):
@@ -62,6 +62,18 @@ def test_a_resumed_run_doubles_nothing(registry):
     assert list(ElementTree.fromstring(picture).itertext()) == [
         *("version 1", "earlier champion", "version 2", "champion", "loop_guard + <closing>", "rejected")
     ]
+
+
+def test_tokens_are_counted_but_mlflow_is_given_nothing_to_price(registry, monkeypatch):
+    priced = []
+    monkeypatch.setattr(
+        "mlflow.tracing.otel.translation.calculate_cost_by_model_and_token_usage",
+        lambda *arguments: priced.append(arguments),
+    )
+    send_traces([trace(1)], "production", store=registry.store)
+    (document,) = fetch_traces("production", store=registry.store)
+    assert json.loads(document["info"]["trace_metadata"]["mlflow.trace.tokenUsage"])["total_tokens"] == 7
+    assert priced == []
 
 
 def test_traces_go_in_once_without_secrets_and_come_out_by_time(registry):

@@ -1,0 +1,71 @@
+"""Whether `evolve status` and `evolve rollback` stay quick and small as the store grows.
+
+Each command runs as a user runs it, in a new workspace and in one with many versions. The two take turns,
+so that a busy machine slows both alike. The versions and their evidence are synthetic.
+"""
+
+import argparse
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from collections import defaultdict
+from multiprocessing import get_context
+from pathlib import Path
+from statistics import median
+
+from evolve.registry import Evidence, Registry
+from evolve.settings import Workspace
+
+
+def build(root: Path, versions: int) -> None:
+    (root / "agent").mkdir(parents=True)
+    (root / "agent/harness.toml").write_text('name = "scale"\ncommand = ["true"]\n')
+    (root / "evolve.toml").write_text('harness = "agent"\ntasks = "tasks"\n')
+    registry = Registry.open(Workspace.open(root))
+    champion, base = registry.champion(), registry.load(1)
+    for number in range(2, versions + 1):
+        child = base.with_files({"prompt.md": f"Prompt {number}.\n"})
+        evidence = Evidence(parent=champion.version, reason="A synthetic verdict. " * 20)
+        registry.ledger.record("split", child.hash, 0.05)
+        champion = registry.promote(registry.register(child, evidence), champion, evidence.reason)
+
+
+def measure(root: Path, command: str) -> tuple[float, float, float]:
+    """Seconds on the clock, seconds of CPU, and peak megabytes."""
+    started = time.perf_counter()
+    process = subprocess.Popen([sys.executable, "-m", "evolve", command], cwd=root, stdout=subprocess.DEVNULL)
+    _, status, usage = os.wait4(process.pid, 0)
+    process.returncode = os.waitstatus_to_exitcode(status)
+    if process.returncode:
+        raise SystemExit(f"`evolve {command}` failed in {root}.")
+    megabytes = usage.ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10)
+    return time.perf_counter() - started, usage.ru_utime + usage.ru_stime, megabytes
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--versions", type=int, default=200)
+    parser.add_argument("--repeats", type=int, default=3)
+    options = parser.parse_args()
+    os.environ.pop("MLFLOW_TRACKING_URI", None)
+    sizes = (options.repeats + 1, options.versions)  # the fewest that allow every rollback
+    samples = defaultdict(list)
+    with tempfile.TemporaryDirectory() as scratch:
+        # In another process: a child's peak memory starts at its parent's.
+        with get_context("spawn").Pool(1) as pool:
+            pool.starmap(build, [(Path(scratch, str(size)), size) for size in sizes])
+        for command in ("status", "rollback") * options.repeats:
+            for size in sizes:
+                samples[command, size].append(measure(Path(scratch, str(size)), command))
+    print("| command | versions | seconds | CPU seconds | peak MB | time against a new workspace |")
+    print("|---|---|---|---|---|---|")
+    for (command, size), rows in samples.items():
+        seconds, cpu, megabytes = map(median, zip(*rows, strict=True))
+        ratio = seconds / median(row[0] for row in samples[command, sizes[0]])
+        print(f"| `{command}` | {size} | {seconds:.2f} | {cpu:.2f} | {megabytes:.0f} | {ratio:.2f}× |")
+
+
+if __name__ == "__main__":
+    main()
