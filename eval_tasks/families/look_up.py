@@ -4,9 +4,9 @@ from ._parts import TOPICS, names, task
 
 KEYS = ["port", "timeout", "workers", "retries", "limit", "quota", "interval"]
 REQUESTS = [
-    "Read the file {file} and tell me the value of {key}.",
-    "Read {file}. What is {key} set to?",
-    "Read the file {file} and report its {key} setting.",
+    'Read the file "{file}" and tell me the value of {key}.',
+    'Read the file "{file}". What is {key} set to?',
+    'Read the file "{file}" and report its {key} setting.',
 ]
 
 
@@ -18,7 +18,7 @@ def generate(random):
     settings = {path: {name: next(values) for name in keys} for path in paths}
     wanted, *others = (settings[path][key] for path in paths)
     return task(
-        random.choice(REQUESTS).format(file=f"./{paths[0]}", key=key),
+        random.choice(REQUESTS).format(file=paths[0], key=key),
         {path: "".join(f"{name} = {settings[path][name]}\n" for name in keys) for path in paths},
         solution=f"grep '^{key} ' {paths[0]}",
         passes_if=[names(wanted), f"! {names(*others)}"],
