@@ -45,10 +45,6 @@ def _start_engine(order: dict[str, Any]) -> Any:
     settings.n_ctx = order["context"] * order["slots"]
     settings.ctx_shift = False
     settings.cache_ram_mib = 1024
-    # An agent repeats names and whole calls. Drafting them from the context checks many tokens in one pass.
-    settings.speculative.types = [xllamacpp.common_speculative_type.COMMON_SPECULATIVE_TYPE_NGRAM_SIMPLE]
-    settings.speculative.ngram_simple.size_n = 4
-    settings.speculative.ngram_simple.size_m = 7
     for threads in (settings.cpuparams, settings.cpuparams_batch):
         threads.n_threads = order["threads"]
         threads.poll = 0
