@@ -91,6 +91,12 @@ def test_the_sample_cases_trigger_only_their_own_repairs(shared):
             assert any(acts) == (start != "ok-"), path.name
 
 
+def test_a_third_copy_of_long_output_is_shortened(tmp_path, monkeypatch):
+    monkeypatch.setattr("tempfile.tempdir", str(tmp_path))
+    (sent,), _ = sent_by([bound_context], messages=history(*[("cat log", "x" * 7000)] * 3))
+    assert [len(message["content"]) < 1000 for message in sent["messages"][2::2]] == [False, False, True]
+
+
 def test_the_harness_is_charged_for_replies_that_were_set_aside():
     messages = history(("ls", "a"), ("ls", "a"))
     sent, response = sent_by([guard_loops], messages[1], messages=messages, tools=TOOLS)

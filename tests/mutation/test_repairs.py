@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from evolve.mutation.operators import BUILT_IN
+from evolve.mutation.operators import BUILT_IN, operators_for
 from tests.mutation.running import calling, run, sample
 from tests.support.provider import Reply
 
@@ -229,6 +229,70 @@ def test_commands_written_as_text(finding):
     assert (before.answer, len(before.tools)) == ("", 6)
     assert "4217" in after.answer
     assert len(after.tools) == (2 if finding == "command_loop" else 6)
+
+
+ASKED = "messages=[{'role': 'user', 'content': 'Go.'}]"
+STREAMS = {
+    "messages": f"""
+events = anthropic.Anthropic().messages.create(model="m", max_tokens=99, tools=MESSAGES, stream=True, {ASKED})
+print(*(event.delta.text for event in events if event.type == "content_block_delta"))""",
+    "messages manager": f"""
+with anthropic.Anthropic().messages.stream(model="m", max_tokens=99, tools=MESSAGES, {ASKED}) as stream:
+    print(stream.get_final_text())""",
+    "chat manager": f"""
+with openai.OpenAI().chat.completions.stream(model="m", tools=CHAT, {ASKED}) as stream:
+    print(stream.get_final_completion().choices[0].message.content)""",
+    "chat raw": f"""
+raw = openai.OpenAI().chat.completions.with_raw_response.create(model="m", tools=CHAT, stream=True, {ASKED})
+print(*(chunk.choices[0].delta.content for chunk in raw.parse()))""",
+    "responses": """
+events = openai.OpenAI().responses.create(model="m", tools=RESPONSES, input="Go.", stream=True)
+print(*(event.delta for event in events if event.type == "response.output_text.delta"))""",
+    "responses manager": """
+with openai.OpenAI().responses.stream(model="m", tools=RESPONSES, input="Go.") as stream:
+    print(stream.get_final_response().output_text)""",
+    "litellm": f"""
+import asyncio, litellm
+async def main():
+    async for chunk in await litellm.acompletion(model="openai/m", tools=CHAT, stream=True, {ASKED}):
+        print(chunk.choices[0].delta.content)
+asyncio.run(main())""",
+    "litellm responses": """
+import litellm
+print(litellm.responses(model="openai/m", tools=RESPONSES, input="Go.").output[0].content[0].text)""",
+}
+
+
+@pytest.mark.parametrize(
+    "form", [pytest.param(form, marks=[pytest.mark.system] * ("litellm" in form)) for form in STREAMS]
+)
+def test_a_reply_can_be_replaced_in_each_form(form):
+    source = "import anthropic, openai\nfrom toolbox import *" + STREAMS[form]
+    harness = sample("messages_script").with_files({"agent.py": source})
+    mutant = operators_for("unknown_tool")[0].apply(harness).harness
+    after = run(mutant, lambda _: Reply(calls=[("nothing", {})]))
+    assert (after.error, len(after.requests)) == (None, 3)
+    assert "There is no tool named nothing" in after.answer
+
+
+@pytest.mark.system
+def test_an_agent_that_ends_by_code_is_stopped_by_code():
+    harness = sample("on_smolagents", "command_loop")
+    harness = harness.with_files(
+        {"agent.py": harness.text("agent.py").replace("ToolCallingAgent", "CodeAgent")}
+    )
+    after = run(harness, lambda _: "Thought: again.\n<code>\nprint(run('answer'))\n")
+    assert (after.error, len(after.tools)) == (None, 2)
+    assert "4217" in after.answer
+
+
+@pytest.mark.system
+@pytest.mark.parametrize("framework", FRAMEWORKS[:2])  # smolagents sends results as plain text
+def test_a_framework_gets_its_history_mended(framework):
+    def model(conversation):
+        return f"[{conversation.last}]" if conversation.turn else calling("say nothing")
+
+    assert "The tool gave no output" in run(sample(framework, "empty_error_result"), model).answer
 
 
 @pytest.mark.system

@@ -98,6 +98,12 @@ print(reply.content[0].name)
     ]
 
 
+@pytest.mark.parametrize(("old", "start"), [("Hunts 🔎", "Hunts 🔎 Searches"), (None, "Searches")])
+def test_escapes_and_null_in_json(old, start):
+    harness = harness_of({"agent.py": CODE, "tools.json": json.dumps({**SPECS[1], "description": old})})
+    assert json.loads(OPERATOR.apply(harness).harness.text("tools.json"))["description"].startswith(start)
+
+
 def test_tools_outside_the_components_are_left_alone():
     harness = harness_of(FORMS["json"], '[components]\ncontrol_loop = ["agent.py"]')
     assert "tools.json are under no component" in OPERATOR.apply(harness).reason

@@ -6,6 +6,7 @@ import hashlib
 import os
 import re
 import tempfile
+from collections import Counter
 from pathlib import Path
 from typing import Any
 
@@ -17,6 +18,7 @@ MAX_RESULT = 12_000
 MAX_CONVERSATION = 240_000
 """Both in characters. Each time the provider says that the prompt is too long, both are quartered."""
 MAX_SHRINKS = 3
+MAX_COPIES = 2
 OLD_RESULT = 300
 RECENT_TURNS = 4
 
@@ -49,7 +51,12 @@ def _fit(request: Request, level: int) -> Request:
     limit, budget = max(MAX_RESULT // 4**level, OLD_RESULT), MAX_CONVERSATION // 4**level
     written = any(step.calls[0].name == WRITTEN for step in steps_of(request))
     (_, opening), *turns = exchanges(request.messages)
-    kept = [[*turn, *(_clip(message, limit, written) for message in after)] for turn, after in turns]
+    kept, copies = [], Counter[str]()
+    for turn, after in turns:
+        output = "".join(result.text for message in after for result in results_in(message))
+        copies[output] += 1
+        room = OLD_RESULT if copies[output] > MAX_COPIES and len(output) > MAX_RESULT // 3 else limit
+        kept.append([*turn, *(_clip(message, room, written) for message in after)])
     if _size(kept) > budget:
         # The boundary moves several turns at a time, so that the prompt cache survives in between.
         old = len(kept) - 1 if level else max(len(kept) // RECENT_TURNS - 1, 0) * RECENT_TURNS

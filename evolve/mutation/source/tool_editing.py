@@ -98,7 +98,9 @@ def _literal(text: str, column: int, indent: str) -> cst.BaseExpression:
 
 
 def _quoted(text: str) -> str:
-    return json.dumps(text, ensure_ascii=False)
+    # Read as YAML, JSON's escape for an emoji is two halves, which UTF-8 cannot hold apart.
+    whole = text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
+    return json.dumps(whole, ensure_ascii=False)
 
 
 def _with_description(text: str) -> Change:

@@ -153,7 +153,8 @@ def _in_data(path: str, data: bytes) -> Iterator[Tool]:
         if name and is_tool and isinstance(description, yaml.ScalarNode):
             properties = _entries(_entries(schema).get("properties"))
             parameters = [_data_parameter(key, value) for key, value in properties.items()]
-            yield Tool(name.value, description.value, path, symbol, description, parameters)
+            text = "" if description.tag.endswith(":null") else description.value
+            yield Tool(name.value, text, path, symbol, description, parameters)
         elif isinstance(node, yaml.SequenceNode):
             waiting += [(child, symbol) for child in node.value]
         else:

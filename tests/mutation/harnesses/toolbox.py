@@ -9,6 +9,7 @@ OUTPUTS = {
     "dump": "FIRST\n" + "a line of noise\n" * 4000 + "LAST",
     "rm -rf data": "Blocked by policy: deleting is not allowed",
     "pip install left": "ERROR: No matching distribution found for left",
+    "say nothing": "",
     "pytest": "1 failed",
 }
 
