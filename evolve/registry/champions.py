@@ -124,7 +124,7 @@ class Champions:
             state = self._settle()
             self.publish(state)
         if event and event.kind in ("base", "promotion", "rollback"):
-            self._notify(Notice(event.kind, event.version, describe_event(event)))  # type: ignore[arg-type]
+            self._notify(Notice(event.kind, event.version, describe_event(event)))
         return state
 
     def _begin(self) -> None:

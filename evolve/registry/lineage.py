@@ -37,7 +37,8 @@ def draw_lineage(state: State, candidates: Sequence[tuple[int, str, str]]) -> st
         if verdict not in ("promoted", "awaiting_review")
     ]
     places: dict[int | None, tuple[int, int]] = {}
-    shapes, right = [], 0
+    shapes: list[str] = []
+    right = 0
     for row, node in enumerate(nodes):
         above = places.get(node.parent)
         x, y = above[0] + _STEP if above else _MARGIN, _MARGIN + row * _ROW

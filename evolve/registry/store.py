@@ -231,7 +231,8 @@ class _Guarded:
         self._client, self._store = client, store
 
     def __getattr__(self, name: str) -> Callable[..., Any]:
-        return self._store.guard()(getattr(self._client, name))
+        method: Callable[..., Any] = getattr(self._client, name)
+        return self._store.guard()(method)
 
 
 def to_json(document: object) -> bytes:

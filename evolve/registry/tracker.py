@@ -136,7 +136,7 @@ class Tracker:
 
 def _numbers(document: Mapping[str, Any], prefix: str = "") -> dict[str, float]:
     """The figures at the top of a document and one level down, under names that MLflow takes."""
-    found = {}
+    found: dict[str, float] = {}
     for key, value in document.items():
         name = prefix + re.sub(r"\W", "_", str(key), flags=re.ASCII)[:100]
         if isinstance(value, Mapping) and not prefix and key != "per_task":

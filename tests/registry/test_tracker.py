@@ -82,7 +82,7 @@ def test_traces_go_in_once_without_secrets_and_come_out_by_time(registry):
         assert send_traces([trace(1, 1000.0), trace(2, 2000.0)], "production", store=store) == 2
     documents = list(fetch_traces("production", store=store))
     assert [document["info"]["tags"]["evolve.id"] for document in documents] == ["t1", "t2"]
-    assert [span["name"] for span in documents[0]["data"]["spans"]] == ["greet", "model", "run", "model"]
+    assert [span["name"] for span in documents[0]["data"]["spans"]] == ["greet", "a-model", "run", "a-model"]
     assert KEY not in json.dumps(documents)
     assert list(fetch_traces("production", 1500.0, store=store)) == documents[1:]
     with pytest.raises(InputError, match="no experiment named prod"):
