@@ -141,7 +141,6 @@ def _find_trace(workspace: "Workspace", source: str, run: str | None) -> "Trace"
 
     from evolve.errors import InputError
     from evolve.evaluation import Journal
-    from evolve.traces import read_traces
 
     if re.fullmatch(r"[0-9a-f]+", source) and not Path(source).exists():
         with Journal.open(workspace) as journal:
@@ -154,6 +153,8 @@ def _find_trace(workspace: "Workspace", source: str, run: str | None) -> "Trace"
                     "Choose a run of a dev task, or one from production."
                 )
             return journal.trace(rollout)
+    from evolve.traces import read_traces
+
     traces = list(read_traces(Path(source)))
     found = [trace for trace in traces if run in (None, trace.id)]
     if len(found) != 1:
