@@ -1,5 +1,21 @@
 """The neutral trace model, and a reader for each format."""
 
+from evolve.traces.finding import find_files
 from evolve.traces.model import FailedAttempt, Step, ToolCall, ToolResult, ToolSpec, Trace, Usage
+from evolve.traces.outcomes import Outcomes, load_outcomes
+from evolve.traces.reading import read_records, read_traces
 
-__all__ = ["FailedAttempt", "Step", "ToolCall", "ToolResult", "ToolSpec", "Trace", "Usage"]
+__all__ = [
+    "FailedAttempt",
+    "Outcomes",
+    "Step",
+    "ToolCall",
+    "ToolResult",
+    "ToolSpec",
+    "Trace",
+    "Usage",
+    "find_files",
+    "load_outcomes",
+    "read_records",
+    "read_traces",
+]

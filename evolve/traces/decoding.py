@@ -1,0 +1,162 @@
+"""From a file's bytes to JSON values, through compression, encodings and damage."""
+
+import json
+import re
+import zlib
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from itertools import chain
+from pathlib import Path
+from typing import Any
+
+import orjson
+
+from evolve.errors import InputError
+from evolve.files import decode
+from evolve.traces import limits
+
+_CHUNK = 16 * limits.MEGABYTE
+_BOM = b"\xef\xbb\xbf"
+_ESCAPE = re.compile(r"\\\\|\\ud[89ab]\w\w\\ud[c-f]\w\w|(\\ud[89a-f]\w\w)", re.IGNORECASE)
+_OPENING = re.compile(r"^\ufeff?([{\[])", re.MULTILINE)
+_LINE = re.compile(rb"\S[^\n]*")
+_MOST_RESTARTS = 200
+
+
+@dataclass
+class Damage:
+    """What had to be left out of a file."""
+
+    lines: int = 0
+    cut_off: bool = False
+
+
+def values(path: Path, damage: Damage) -> Iterator[Any]:
+    """The one document that a file holds, or each of its lines or documents."""
+    chunks = _chunks(path, damage)
+    head = next(chunks, b"")
+    if head[:2] in (b"\xff\xfe", b"\xfe\xff") or b"\0" in head[:2]:
+        head = _from_wide(_joined(chain([head], chunks)))
+    head = head.removeprefix(_BOM)
+    if more := next(chunks, b""):
+        chunks = chain([head, more], chunks)
+        if _is_lines(head):
+            yield from _line_values(chunks, damage)
+            return
+        head = _joined(chunks)
+    try:
+        document = loads(head)
+    except ValueError as error:
+        yield from _line_values([head], damage) if _is_lines(head) else _documents(head, error, damage)
+    else:
+        del head
+        yield document
+
+
+def loads(data: bytes) -> Any:
+    try:
+        value = orjson.loads(data)
+        # The Python SDK of OpenTelemetry has ids of 128 bits, which orjson would round.
+        if not (isinstance(value, dict) and "spans" in value):
+            return value
+    except orjson.JSONDecodeError as error:
+        if "recursion" in error.msg or "depth" in error.msg:
+            raise limits.too_deep() from error
+        if "after document" in error.msg:
+            raise
+    return json.loads(_mended(data), strict=False)  # takes NaN and raw control characters
+
+
+def _mended(data: bytes) -> str:
+    """Text with no half characters, which could not be printed or stored."""
+    source = data.decode(errors="replace").removeprefix("\ufeff")
+    if "\\ud" in source or "\\uD" in source:
+        return _ESCAPE.sub(lambda found: "\ufffd" if found[1] else found[0], source)
+    return source
+
+
+def _chunks(path: Path, damage: Damage) -> Iterator[bytes]:
+    with path.open("rb") as file:
+        if not file.peek(2).startswith(b"\x1f\x8b"):
+            while chunk := file.read(_CHUNK):
+                yield chunk
+            return
+        import gzip
+
+        pending, unpacked, packed = bytearray(), 0, path.stat().st_size
+        try:
+            with gzip.GzipFile(fileobj=file) as stream:
+                while chunk := stream.read1(_CHUNK):
+                    limits.check_ratio(unpacked := unpacked + len(chunk), packed)
+                    pending += chunk
+                    if len(pending) >= _CHUNK:
+                        yield bytes(pending)
+                        pending.clear()
+        except (EOFError, zlib.error, gzip.BadGzipFile):
+            damage.cut_off = True
+        yield bytes(pending)
+
+
+def _joined(chunks: Iterable[bytes]) -> bytes:
+    parts, size = [], 0
+    for chunk in chunks:
+        limits.check_size(size := size + len(chunk))
+        parts.append(chunk)
+    return b"".join(parts)
+
+
+def _from_wide(data: bytes) -> bytes:
+    if data[:2] in (b"\xff\xfe", b"\xfe\xff", b"\0\0"):
+        return decode(data).encode()
+    return data.decode("utf-16-le" if data[0] else "utf-16-be", errors="replace").encode()
+
+
+def _is_lines(head: bytes) -> bool:
+    """Whether objects stand on lines of their own, at the margin, as in no indented document."""
+    return re.search(rb'(?m)^(?:\{ ?"|\[ ?\{)[^\n]*[}\]][ \t\r]*\n', head) is not None
+
+
+def _line_values(chunks: Iterable[bytes], damage: Damage) -> Iterator[Any]:
+    in_a_row = 0
+    for line in _lines(chunks):
+        try:
+            value = loads(line)
+        except (ValueError, InputError, RecursionError):
+            damage.lines += 1
+            if (in_a_row := in_a_row + 1) > limits.MOST_DAMAGED_LINES:
+                raise InputError(
+                    f"Over {limits.MOST_DAMAGED_LINES} lines in a row are not JSON. Take them out."
+                ) from None
+        else:
+            in_a_row = 0
+            yield value
+
+
+def _lines(chunks: Iterable[bytes]) -> Iterator[bytes]:
+    pending: list[bytes] = []
+    for chunk in chain(chunks, [b"\n"]):
+        whole, newline, rest = chunk.rpartition(b"\n")
+        if newline:
+            yield from (found[0] for found in _LINE.finditer(b"".join([*pending, whole])))
+            pending = []
+        pending.append(rest)
+        limits.check_size(sum(map(len, pending)))
+
+
+def _documents(data: bytes, error: ValueError, damage: Damage) -> Iterator[Any]:
+    """Indented documents one after another, as console exporters print them, or one amid other output."""
+    source, decoder = _mended(data), json.JSONDecoder(strict=False)
+    position, found_any = 0, False
+    while damage.lines < _MOST_RESTARTS and (opening := _OPENING.search(source, position)):
+        try:
+            value, position = decoder.raw_decode(source, opening.start(1))
+        except ValueError as problem:
+            position = max(opening.end(), getattr(problem, "pos", 0))
+            damage.lines += 1
+        else:
+            found_any = True
+            yield value
+    if not found_any:
+        if not source.strip():
+            raise InputError("It is empty. Check that the agent wrote its trace.")
+        raise InputError(f"It is not JSON, or is cut off ({error}). Export the trace again.")

@@ -1,0 +1,103 @@
+"""Messages as frameworks log them (GenAI, Gemini, Bedrock, LangChain, ShareGPT), in OpenAI's words."""
+
+from evolve.traces.fields import Record, dig, first, items, parsed, record, records, text
+from evolve.traces.messages import tools_from_specs
+from evolve.traces.model import ToolSpec
+
+_ROLES = {
+    **dict.fromkeys(("ai", "aimessage", "aimessagechunk", "model", "gpt", "agent"), "assistant"),
+    **dict.fromkeys(("human", "humanmessage", "tool-response"), "user"),
+    "systemmessage": "system",
+    "toolmessage": "tool",
+}
+
+
+def chat_messages(value: object) -> list[Record]:
+    messages: list[Record] = []
+    for entry in items(value):
+        if isinstance(entry, list):
+            messages += chat_messages(entry)
+        elif isinstance(entry, dict):
+            messages += _converted(entry)
+    return messages
+
+
+def request_messages(request: object) -> list[Record]:
+    """The messages in the arguments of a model call."""
+    body = record(request)
+    sent = first(body, "messages", "input", "contents", "prompt") if body else request
+    system = first(body, "system", "instructions") or dig(body, "config", "system_instruction")
+    opening = [{"role": "system", "content": system}] if system else []
+    return opening + ([{"role": "user", "content": sent}] if isinstance(sent, str) else chat_messages(sent))
+
+
+def reply_messages(reply: object) -> list[Record]:
+    """The messages in what a model call returned."""
+    if isinstance(reply, str):
+        return [{"role": "assistant", "content": reply}]
+    body = record(reply)
+    if choices := records(first(body, "choices", "candidates")):
+        message = record(first(choices[0], "message", "delta", "content")) or {
+            "content": choices[0].get("text")
+        }
+        return chat_messages([{"role": "assistant", **choices[0], **message}])
+    if generations := items(body.get("generations")):
+        best = record(next(iter(items(generations[0])), generations[0]))
+        return reply_messages(first(best, "message", "text"))
+    if inner := record(body.get("content")) or record(dig(body, "output", "message")):
+        return chat_messages([inner])
+    found = chat_messages(items(body.get("output")) or ([body] if body else reply))
+    return [message for message in found if message.get("role") or "call_id" in message]
+
+
+def tool_specs(value: object) -> list[ToolSpec]:
+    specs: list[Record] = []
+    for tool in records([parsed(tool) for tool in items(parsed(value))]):
+        specs += records(first(tool, "function_declarations", "functionDeclarations")) or [tool]
+    return tools_from_specs([spec | {"parameters": parsed(spec.get("parameters"))} for spec in specs])
+
+
+def _converted(entry: Record) -> list[Record]:
+    if "lc" in entry:
+        entry = {"type": next(reversed(items(entry.get("id"))), None), **record(entry.get("kwargs"))}
+    elif "role" not in entry and "content" in record(entry.get("data")):
+        entry = entry["data"] | {"type": entry.get("type")}
+    role = text(first(entry, "role", "from", "type")).lower()
+    role = _ROLES.get(role, role)
+    if role not in ("system", "developer", "user", "assistant", "tool", "function"):
+        return [entry]
+    message = entry | {"role": role, "content": first(entry, "content", "value")}
+    if calls := records(entry.get("tool_calls")):
+        message["tool_calls"] = [{"arguments": call.get("args"), **call} for call in calls]
+    if role == "tool" and entry.get("status") == "error":
+        message["is_error"] = True
+    parts = records(entry.get("parts"))
+    if not parts and not any("toolUse" in b or "toolResult" in b for b in records(message["content"])):
+        return [message]
+    blocks = [_block(part) for part in parts or records(message["content"])]
+    return [message | {"role": "user" if role == "tool" else role, "content": blocks}]
+
+
+def _block(part: Record) -> Record:
+    kind = text(first(part, "type", "part_kind")).replace("-", "_")
+    call = part if kind == "tool_call" else record(first(part, "function_call", "functionCall", "toolUse"))
+    if call:
+        key, arguments = (
+            first(call, "id", "toolUseId", "tool_call_id"),
+            first(call, "arguments", "args", "input"),
+        )
+        return {"type": "tool_use", "id": key, "name": call.get("name"), "input": arguments}
+    answer = record(first(part, "function_response", "functionResponse", "toolResult"))
+    if answer := part if kind in ("tool_call_response", "tool_return") else answer:
+        return {
+            "type": "tool_result",
+            "tool_use_id": first(answer, "id", "toolUseId", "tool_call_id"),
+            "content": first(answer, "response", "result", "content"),
+            "is_error": answer.get("status") == "error",
+        }
+    if part.get("modality") == "image" or part.get("inline_data") or part.get("image"):
+        return {"type": "image"}
+    return {
+        "type": "thinking" if part.get("thought") else kind or "text",
+        "text": first(part, "content", "text"),
+    }

@@ -1,0 +1,49 @@
+"""The files that a person means by paths, folders and globs."""
+
+import glob
+import os
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+from evolve.errors import InputError
+
+_NEVER = {".git", ".venv", "node_modules", "__pycache__", "__MACOSX", ".DS_Store"}
+
+
+def find_files(paths: Iterable[str]) -> Iterator[Path]:
+    """Each file once, in a stable order. Names say nothing of formats, so a folder gives all that it has."""
+    seen: set[str] = set()
+    for name in paths:
+        for path in _matches(name):
+            for file in _walk(path, seen) if path.is_dir() else [path]:
+                if (real := os.path.realpath(file)) not in seen:
+                    seen.add(real)
+                    yield file
+
+
+def _matches(name: str) -> list[Path]:
+    spelled = name if os.path.lexists(name) else os.path.expanduser(name)  # noqa: PTH111
+    if os.path.lexists(spelled):
+        return [Path(spelled)]
+    if found := sorted(glob.glob(spelled, recursive=True)):  # noqa: PTH207 (Path.glob takes no absolute pattern)
+        return [Path(match) for match in found]
+    raise InputError(f"{name} does not exist, and matches no file. Check the path.")
+
+
+def _walk(folder: Path, seen: set[str]) -> Iterator[Path]:
+    if (real := os.path.realpath(folder)) in seen:  # a link may lead back up
+        return
+    seen.add(real)
+    try:
+        entries = sorted(os.scandir(folder), key=lambda entry: entry.name)
+    except OSError:
+        yield folder  # reading it fails too, which lists it as skipped
+        return
+    for entry in entries:
+        path = Path(entry.path)
+        if entry.name in _NEVER or entry.name.startswith("._"):
+            continue
+        if path.is_dir():
+            yield from _walk(path, seen)
+        elif path.is_file() or not path.exists():  # a pipe would wait for ever; a broken link is reported
+            yield path

@@ -1,0 +1,27 @@
+"""The readers. Each module here is one format, and is found by itself."""
+
+import importlib
+import pkgutil
+from collections.abc import Iterable, Iterator
+from functools import cache
+from typing import Protocol, cast
+
+from evolve.traces.fields import Record
+from evolve.traces.model import Trace
+
+
+class Format(Protocol):
+    NAME: str
+
+    def recognises(self, entry: Record) -> bool:
+        """Whether this document, line or array element is a sure sign of the format."""
+
+    def read(self, entries: Iterable[Record]) -> Iterator[Trace]:
+        """The runs in all of a file's entries, some of which may be foreign."""
+
+
+@cache
+def all_formats() -> list[Format]:
+    # Many formats hold a list of messages, so the plain one is asked last.
+    names = sorted((found.name for found in pkgutil.iter_modules(__path__)), key="message_lists".__eq__)
+    return [cast(Format, importlib.import_module(f"{__name__}.{name}")) for name in names]

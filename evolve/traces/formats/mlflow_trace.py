@@ -1,0 +1,85 @@
+"""MLflow's traces, of schema 2 and 3, nested or flat."""
+
+from collections.abc import Iterable, Iterator
+
+from evolve.causes import Cause
+from evolve.traces import fields
+from evolve.traces.dialects import chat_messages, reply_messages, request_messages, tool_specs
+from evolve.traces.fields import Record, dig, first, label, parsed, record, records, text
+from evolve.traces.model import Trace
+from evolve.traces.spans import Kind, Span, attributes, span_error, trace_from_spans
+
+NAME = "mlflow"
+_KINDS: dict[str, Kind] = {"CHAT_MODEL": "model", "LLM": "model", "TOOL": "tool", "AGENT": "agent"}
+_GRADES = {"yes": 1.0, "pass": 1.0, "true": 1.0, "no": 0.0, "fail": 0.0, "false": 0.0}
+_OUTCOMES = ("reward", "success", "passed", "correct", "correctness")
+
+
+def recognises(entry: Record) -> bool:
+    return any("mlflow.spanType" in attributes(raw) for run in _runs(entry) for raw in _spans(run))
+
+
+def read(entries: Iterable[Record]) -> Iterator[Trace]:
+    return (_trace(run) for entry in entries for run in _runs(entry) if _spans(run))
+
+
+def _runs(entry: Record) -> list[Record]:
+    return records(entry.get("traces")) or [record(parsed(entry.get("trace"))) or entry]
+
+
+def _spans(run: Record) -> list[Record]:
+    return records(dig(run, "data", "spans") or run.get("spans"))
+
+
+def _trace(run: Record) -> Trace:
+    info = record(run.get("info")) or run
+    tags = record(info.get("tags"))
+    key = text(first(tags, "evolve.id") or first(info, "trace_id", "request_id"))
+    trace = trace_from_spans(key, [_span(raw) for raw in _spans(run)])
+    trace.agent = trace.agent or label(tags.get("mlflow.traceName"))
+    trace.task = label(first(tags, "evolve.task", "task", "task_id"))
+    trace.cause = next((cause for cause in Cause if cause == tags.get("evolve.cause")), None)
+    trace.reward = _reward(info, tags)
+    state = first(info, "state", "status")
+    if state in ("ERROR", "IN_PROGRESS"):
+        trace.finished = False
+    return trace
+
+
+def _reward(info: Record, tags: Record) -> float | None:
+    grades = [
+        dig(assessment, "feedback", "value")
+        for assessment in records(info.get("assessments"))
+        if text(first(assessment, "assessment_name", "name")).lower() in _OUTCOMES
+        and assessment.get("valid") is not False
+    ]
+    value = grades[-1] if grades else first(tags, "evolve.reward", *_OUTCOMES)
+    return _GRADES.get(text(value).lower(), fields.reward(value))
+
+
+def _span(raw: Record) -> Span:
+    found = {key: None if value == "null" else parsed(value) for key, value in attributes(raw).items()}
+    inputs, outputs = found.get("mlflow.spanInputs"), found.get("mlflow.spanOutputs")
+    span = Span(
+        text(raw.get("span_id") or dig(raw, "context", "span_id")),
+        text(first(raw, "parent_span_id", "parent_id")),
+        text(raw.get("name")),
+        _KINDS.get(text(found.get("mlflow.spanType")), "other"),
+        fields.moment(first(raw, "start_time_unix_nano", "start_time_ns", "start_time")),
+        fields.moment(first(raw, "end_time_unix_nano", "end_time_ns", "end_time")),
+        span_error(raw),
+        usage=fields.usage(found.get("mlflow.chat.tokenUsage") or dig(outputs, "usage")),
+        call_id=text(found.get("tool_call_id") or dig(outputs, "tool_call_id")),
+        inputs=inputs,
+        outputs=outputs,
+    )
+    if span.kind == "model":
+        logged = chat_messages(found.get("mlflow.chat.messages"))
+        span.request, span.reply = (
+            request_messages(inputs) or logged[:-1],
+            reply_messages(outputs) or logged[-1:],
+        )
+        span.model = label(first(found, "mlflow.llm.model", "model") or dig(inputs, "model"))
+        span.tools = tool_specs(found.get("mlflow.chat.tools") or dig(inputs, "tools"))
+        span.cost = fields.number(dig(found.get("mlflow.llm.cost"), "total_cost"))
+    return span

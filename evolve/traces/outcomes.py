@@ -1,0 +1,123 @@
+"""A table that says how runs came out, for traces that do not say so themselves."""
+
+from dataclasses import dataclass, field
+from pathlib import Path, PurePosixPath
+
+from evolve.errors import InputError
+from evolve.tables import Row, Table, parse_number, read_table
+from evolve.traces.model import Trace
+from evolve.traces.reading import stem
+
+_RUNS = (
+    "file",
+    "path",
+    "filename",
+    "file_name",
+    "trace",
+    "trajectory",
+    "trace_id",
+    "run",
+    "run_id",
+    "session_id",
+    "id",
+)
+_TASKS = ("task", "task_id", "instance_id", "instance", "task_name", "sample_id", "name")
+_TRIALS = ("trial", "epoch", "attempt")
+_REWARDS = (
+    "reward",
+    "success",
+    "passed",
+    "pass",
+    "resolved",
+    "solved",
+    "correct",
+    "outcome",
+    "score",
+    "result",
+    "status",
+    "value",
+)
+_WORDS: dict[str, float | None] = {
+    **dict.fromkeys(["true", "yes", "y", "pass", "passed", "success", "succeeded", "resolved", "solved", "correct", "ok", "wahr", "vrai", "verdadero"], 1.0),
+    **dict.fromkeys(["false", "no", "n", "fail", "failed", "failure", "unresolved", "unsolved", "incorrect", "falsch", "faux", "falso"], 0.0),
+    **dict.fromkeys(("", "-", "?", "n/a", "#n/a", "na", "nan", "null", "none", "unknown", "pending", "skipped", "error")),
+}  # fmt: skip
+
+
+@dataclass(frozen=True)
+class _Outcome:
+    reward: float | None
+    task: str
+    trial: str
+    line: int = field(compare=False)
+
+
+@dataclass
+class Outcomes:
+    by_key: dict[tuple[str, str], _Outcome] = field(default_factory=dict)
+    """By a run's or a task's name, and the trial if the table has one."""
+
+    def apply(self, trace: Trace) -> bool:
+        """Give a trace its row's reward, task and trial. False if it has no row."""
+        for name in _names(trace):
+            if found := self.by_key.get((name, trace.trial or "")) or self.by_key.get((name, "")):
+                trace.reward = trace.reward if found.reward is None else found.reward
+                trace.task, trace.trial = found.task or trace.task, found.trial or trace.trial
+                return True
+        return False
+
+
+def load_outcomes(path: Path) -> Outcomes:
+    table = read_table(path, expected=(*_RUNS, *_TASKS, *_REWARDS))
+    run, task, trial, reward = (table.column(*names) for names in (_RUNS, _TASKS, _TRIALS, _REWARDS))
+    if reward is None or not (run or task):
+        raise InputError(
+            f"{path} has the columns {', '.join(table.columns) or '(none)'}. It needs one that names the run "
+            "(file, id or task) and one with the outcome (reward, success or resolved). Rename or add them."
+        )
+    outcomes = Outcomes()
+    for row in table.rows:
+        outcome = _Outcome(_reward(table, row, reward), row.text(task), row.text(trial), row.line)
+        name = _spelled(row.text(run)) or outcome.task
+        if not name:
+            continue  # a row of totals
+        earlier = outcomes.by_key.setdefault((name, outcome.trial), outcome)
+        if earlier != outcome:
+            raise InputError(
+                f"{table.where(row)}: {name} has another outcome than in row {earlier.line}. "
+                "Remove one, or tell them apart in a `trial` or `file` column."
+            )
+    # A file that has one row needs no trial to be found.
+    trials: dict[str, list[_Outcome]] = {}
+    for (name, _), outcome in outcomes.by_key.items():
+        trials.setdefault(name, []).append(outcome)
+    if run:
+        outcomes.by_key |= {(name, ""): found[0] for name, found in trials.items() if len(found) == 1}
+    return outcomes
+
+
+def _reward(table: Table, row: Row, column: str) -> float | None:
+    written = row.text(column)
+    if written.lower() in _WORDS:
+        return _WORDS[written.lower()]
+    value = parse_number(written)
+    if value is None or not 0 <= value <= 1:
+        raise InputError(
+            f"{table.where(row)}: `{column}` is {written[:40]!r}. "
+            "Write a number from 0 to 1, true or false, or leave it empty if the outcome is unknown."
+        )
+    return value
+
+
+def _spelled(name: str) -> str:
+    return name.replace("\\", "/").removeprefix("./")
+
+
+def _names(trace: Trace) -> list[str]:
+    """What a table may call a run, the most exact first."""
+    path = PurePosixPath(Path(trace.file).absolute())
+    tails = ["/".join(path.parts[start:]) for start in range(1, len(path.parts))]
+    files = [_spelled(trace.file), str(path), *tails, path.name.removesuffix(".gz"), stem(trace.file)]
+    task = trace.task or ""
+    names = [*files[:-3], trace.id, *files[-3:], task, task.rpartition("/")[2], *reversed(path.parts[1:-1])]
+    return [name for name in names if name]

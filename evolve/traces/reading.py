@@ -1,0 +1,87 @@
+"""Choosing a reader by what a file holds."""
+
+import logging
+from collections.abc import Iterable, Iterator
+from itertools import chain, islice
+from pathlib import Path
+
+from evolve.errors import InputError
+from evolve.traces import limits
+from evolve.traces.decoding import Damage, values
+from evolve.traces.fields import Record, records
+from evolve.traces.formats import all_formats, message_lists
+from evolve.traces.model import Trace
+
+_LOOK_AHEAD = 5000
+
+log = logging.getLogger(__name__)
+
+
+def read_traces(path: Path) -> Iterator[Trace]:
+    """Each run in a file of any known format. Raises InputError if it has none."""
+    path, damage = Path(path), Damage()
+    try:
+        if _is_zip(path):
+            from evolve.traces.eval_archive import archive_records
+
+            found = archive_records(path, damage)
+        else:
+            found = _records(values(path, damage))
+        yield from read_records(found, str(path))
+    except OSError as error:
+        raise InputError(
+            f"Cannot read {path}: {error.strerror or error}. Check the path and its permissions."
+        ) from error
+    except RecursionError as error:
+        raise InputError(f"{path}: {limits.too_deep()}") from error
+    except InputError as error:
+        raise InputError(f"{path}: {error}") from error
+    if damage.lines:
+        log.warning("%s: left out %d damaged or foreign line(s), and read the rest.", path, damage.lines)
+    if damage.cut_off:
+        log.warning("%s is cut off. It was read as far as it goes.", path)
+
+
+def read_records(found: Iterable[Record], file: str) -> Iterator[Trace]:
+    """The runs in decoded records, such as MLflow's traces. The first that a format knows decides."""
+    stream, seen = iter(found), []
+    for entry in islice(stream, _LOOK_AHEAD):
+        seen.append(entry)
+        if reader := next((each for each in all_formats() if each.recognises(entry)), None):
+            break
+    else:
+        raise InputError("It holds no agent trace in a format that evolve knows. See docs/trace-formats.md.")
+    number = 0
+    for number, trace in enumerate(reader.read(chain(seen, stream)), 1):
+        trace.file, trace.format = file, reader.NAME
+        trace.id = trace.id or stem(file) + (f"#{number}" if number > 1 else "")
+        trace.model = trace.model or next((step.model for step in trace.steps if step.model), None)
+        yield trace
+    if not number:
+        raise InputError(f"It is in the {reader.NAME} format, but holds no agent's run. Export it again.")
+
+
+def stem(file: str) -> str:
+    """A file's name without the endings that traces have."""
+    name = Path(file).name
+    for ending in (".gz", ".json", ".jsonl", ".ndjson", ".traj", ".eval"):
+        name = name.removesuffix(ending)
+    return name
+
+
+def _is_zip(path: Path) -> bool:
+    if not path.is_file():  # a pipe can be read only once
+        return False
+    with path.open("rb", buffering=0) as file:
+        return file.read(4) == b"PK\x03\x04"
+
+
+def _records(found: Iterable[object]) -> Iterator[Record]:
+    for value in found:
+        if isinstance(value, dict):
+            yield value
+        elif isinstance(value, list):
+            if message_lists.is_conversation(value):
+                yield {"messages": value}
+            else:
+                yield from _records(value if not records(value) else records(value))
