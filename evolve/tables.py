@@ -17,6 +17,8 @@ from evolve.files import read_text
 MOST_BYTES = 256 * 2**20
 _DELIMITERS = ",;\t|"
 _HEADER_WITHIN = 30
+_END = "\ue000"
+"""A line put after the table. An open quote swallows it, as it does every row on the way."""
 
 
 @dataclass(frozen=True)
@@ -91,9 +93,11 @@ def _from_csv(path: Path, source: str, expected: set[str]) -> Table:
             ((*_header(_split(source[:200_000], each), expected), each) for each in delimiters),
             key=lambda found: found[0],
         )
-        lines = _split(source, delimiter)[start:]
+        *lines, (line, last) = _split(f"{source}\n{_END}", delimiter)[start:]
     except (csv.Error, ValueError) as error:
         raise InputError(f"{path} is not a table ({error}). Save it as CSV.") from error
+    if last != [_END]:
+        raise InputError(f"{path}, line {line}: a quote is opened and never closed. Close or double it.")
     if not lines:
         raise InputError(f"{path} is empty. It needs a row of column names, then the rows.")
     header = [column_name(cell) for cell in lines[0][1]]

@@ -37,11 +37,14 @@ _REWARDS = (
     "status",
     "value",
 )
+_PASSES = "true yes y pass passed success succeeded resolved solved correct ok wahr vrai verdadero"
+_FAILS = "false no n fail failed failure unresolved unsolved incorrect falsch faux falso"
+_UNKNOWN = "- ? n/a #n/a na nan null none unknown pending skipped error"
 _WORDS: dict[str, float | None] = {
-    **dict.fromkeys(["true", "yes", "y", "pass", "passed", "success", "succeeded", "resolved", "solved", "correct", "ok", "wahr", "vrai", "verdadero"], 1.0),
-    **dict.fromkeys(["false", "no", "n", "fail", "failed", "failure", "unresolved", "unsolved", "incorrect", "falsch", "faux", "falso"], 0.0),
-    **dict.fromkeys(("", "-", "?", "n/a", "#n/a", "na", "nan", "null", "none", "unknown", "pending", "skipped", "error")),
-}  # fmt: skip
+    **dict.fromkeys(_PASSES.split(), 1.0),
+    **dict.fromkeys(_FAILS.split(), 0.0),
+    **dict.fromkeys(["", *_UNKNOWN.split()]),
+}
 
 
 @dataclass(frozen=True)

@@ -8,8 +8,8 @@ from pathlib import Path
 from evolve.errors import InputError
 from evolve.traces import limits
 from evolve.traces.decoding import Damage, values
-from evolve.traces.fields import Record, records
-from evolve.traces.formats import all_formats, message_lists
+from evolve.traces.fields import Record
+from evolve.traces.formats import Format, all_formats, message_lists
 from evolve.traces.model import Trace
 
 _LOOK_AHEAD = 5000
@@ -43,22 +43,46 @@ def read_traces(path: Path) -> Iterator[Trace]:
 
 
 def read_records(found: Iterable[Record], file: str) -> Iterator[Trace]:
-    """The runs in decoded records, such as MLflow's traces. The first that a format knows decides."""
-    stream, seen = iter(found), []
+    """The runs in decoded records, such as MLflow's traces. Joined files may mix formats."""
+    stream, number, name = iter(found), 0, None
+    while opening := _opening(stream):
+        reader, seen = opening
+        others: list[Record] = []
+        name = reader.NAME
+        for trace in reader.read(_own(reader, chain(seen, stream), others)):
+            number += 1
+            trace.file, trace.format = file, name
+            trace.id = trace.id or stem(file) + (f"#{number}" if number > 1 else "")
+            trace.model = trace.model or next((step.model for step in trace.steps if step.model), None)
+            yield trace
+        stream = iter(others)
+    if name is None:
+        raise InputError("It holds no agent trace in a format that evolve knows. See docs/trace-formats.md.")
+    if not number:
+        raise InputError(f"It is in the {name} format, but holds no agent's run. Export it again.")
+
+
+def _opening(stream: Iterator[Record]) -> tuple[Format, list[Record]] | None:
+    """The format of the first entry that has one, and the entries up to it."""
+    seen = []
     for entry in islice(stream, _LOOK_AHEAD):
         seen.append(entry)
-        if reader := next((each for each in all_formats() if each.recognises(entry)), None):
-            break
-    else:
-        raise InputError("It holds no agent trace in a format that evolve knows. See docs/trace-formats.md.")
-    number = 0
-    for number, trace in enumerate(reader.read(chain(seen, stream)), 1):
-        trace.file, trace.format = file, reader.NAME
-        trace.id = trace.id or stem(file) + (f"#{number}" if number > 1 else "")
-        trace.model = trace.model or next((step.model for step in trace.steps if step.model), None)
-        yield trace
-    if not number:
-        raise InputError(f"It is in the {reader.NAME} format, but holds no agent's run. Export it again.")
+        if reader := _format_of(entry):
+            return reader, seen
+    return None
+
+
+def _format_of(entry: Record) -> Format | None:
+    return next((each for each in all_formats() if each.recognises(entry)), None)
+
+
+def _own(reader: Format, entries: Iterable[Record], others: list[Record]) -> Iterator[Record]:
+    for entry in entries:
+        # A lone message may be part of any format.
+        if "role" in entry or reader.recognises(entry) or _format_of(entry) is None:
+            yield entry
+        else:
+            others.append(entry)
 
 
 def stem(file: str) -> str:
@@ -84,4 +108,4 @@ def _records(found: Iterable[object]) -> Iterator[Record]:
             if message_lists.is_conversation(value):
                 yield {"messages": value}
             else:
-                yield from _records(value if not records(value) else records(value))
+                yield from _records(value)

@@ -107,8 +107,10 @@ def _distinct_models(spans: list[Span], by_id: dict[str, Span]) -> list[Span]:
                 wrappers.add(id(outer))
                 _complete(span, outer)
     distinct: list[Span] = []
+    has_content = any(span.reply for span in models)
     for span in models:
-        if id(span) in wrappers:
+        is_label = not (span.request or span.reply or span.usage or span.error)
+        if id(span) in wrappers or (is_label and has_content):
             continue
         if distinct and _is_echo(span, distinct[-1]):
             _complete(span, distinct.pop())

@@ -12,7 +12,8 @@ from evolve.traces.model import Step, ToolCall, ToolResult, Trace
 NAME = "openhands"
 _NO_CALLS = ("message", "system", "recall", "change_agent_state", "null", "condensation")
 _NO_RESULTS = ("agent_state_changed", "recall", "null")
-_NO_ARGUMENTS = ("action", "thought", "translated_ipython_code", "kind", "security_risk", "summary")
+_ADDED_BY_SDK = ("kind", "security_risk", "summary")
+_NO_ARGUMENTS = ("action", "thought", "translated_ipython_code", *_ADDED_BY_SDK)
 
 
 def recognises(entry: Record) -> bool:
@@ -165,7 +166,7 @@ class _Replay:
             arguments = (record(made.get("function")) or made).get("arguments", event.get("action"))
             call = tool_call(key, event.get("tool_name"), arguments)
             call.arguments = {
-                name: value for name, value in call.arguments.items() if name not in _NO_ARGUMENTS[3:]
+                name: value for name, value in call.arguments.items() if name not in _ADDED_BY_SDK
             }
             self._step(
                 Step("assistant", text_of(event.get("thought")), [call]), event, event.get("llm_response_id")

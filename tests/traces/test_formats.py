@@ -1,0 +1,101 @@
+import csv
+import json
+from dataclasses import replace
+
+import pytest
+
+from evolve.causes import Cause
+from evolve.diagnosis import examine
+from evolve.traces import read_traces
+from evolve.traces.native import dump_trace
+from tests.traces.samples import ARGUMENTS, ASK, CHAT, OUTPUT, SAID, SAMPLES, chat_span, claude, read, span
+
+
+@pytest.mark.parametrize("name", SAMPLES)
+def test_every_format_gives_the_same_run(tmp_path, name):
+    [trace] = read(tmp_path, SAMPLES[name])
+    asked, acted, said = (step for step in trace.steps if step.role != "system")
+    [call] = acted.calls
+    assert (trace.format, asked.text, call.arguments, said.text) == (name, ASK, ARGUMENTS, SAID)
+    assert call.result.text.endswith(OUTPUT)
+    assert trace.reward == (0 if name in ("messages", "inspect") else None)
+    [again] = read(tmp_path, dump_trace(trace))
+    assert again == replace(trace, format="evolve")
+
+
+def test_the_public_traces_come_out_as_expected(shared):
+    # The label `unknown` predates the cause: failures/ gives this very wording as tool_result_orphaned.
+    corrected = {"trae/unknown-3.json": "tool_result_orphaned"}
+    for row in csv.DictReader((shared / "traces/expected.tsv").read_text().splitlines(), delimiter="\t"):
+        reports = [examine(trace) for trace in read_traces(shared / "traces" / row["file"])]
+        assert [report.format for report in reports] == [row["format"]] * int(row["runs"]), row
+        assert row["tool_calls"] in ("", str(sum(report.tool_calls for report in reports))), row
+        assert corrected.get(row["file"], row["cause"]) in ("", reports[0].cause), row
+
+
+def test_a_claude_sub_agent_keeps_its_name_and_images_are_counted(tmp_path):
+    task = {"type": "tool_use", "id": "t", "name": "Task", "input": {"subagent_type": "Explore"}}
+    image = {
+        "type": "tool_result",
+        "tool_use_id": "t",
+        "content": [{"type": "image", "source": {"data": "PIXELS"}}],
+    }
+    inner = claude("assistant", "m2", {"type": "text", "text": SAID}, parent_tool_use_id="t")
+    [trace] = read(tmp_path, [claude("assistant", "m1", task), inner, claude("user", "", image)])
+    assert [step.agent for step in trace.steps] == [None, "Explore"]
+    assert trace.calls[0].result.images == 1 and "PIXELS" not in repr(trace)
+
+
+@pytest.mark.parametrize("parent", ["1", None])
+def test_a_model_call_that_two_instruments_record_counts_once(tmp_path, parent):
+    outer = chat_span(1, CHAT[:1], CHAT[1:2], name="framework", length=5)
+    [trace] = read(tmp_path, [outer, chat_span(2, CHAT[:1], CHAT[1:2], parent=parent)])
+    assert len(trace.calls) == 1
+    assert sum(step.usage.total for step in trace.steps if step.usage) == 9
+
+
+def test_failed_model_spans_are_attempts_and_agents_are_named(tmp_path):
+    def agent(number, name, parent=None):
+        return span(number, {"gen_ai.operation.name": "invoke_agent", "gen_ai.agent.name": name}, parent)
+
+    spans = [
+        agent(1, "lead"),
+        chat_span(2, CHAT[:1], [], parent="1", error="429 slow down"),
+        chat_span(3, CHAT[:1], CHAT[3:], parent="1"),
+        agent(4, "helper", "1"),
+        chat_span(5, [], CHAT[3:], parent="4"),
+    ]
+    [trace] = read(tmp_path, spans)
+    assert (trace.agent, [step.agent for step in trace.steps]) == ("lead", [None, None, "helper"])
+    assert [attempt.error for attempt in trace.steps[1].failed_attempts] == ["429 slow down"]
+
+
+def test_jaeger_spans_with_genai_parts(tmp_path):
+    parts = [
+        {"role": "assistant", "parts": [{"type": "tool_call", "id": "c", "name": "ls", "arguments": {}}]}
+    ]
+    tags = {"gen_ai.operation.name": "chat", "gen_ai.output.messages": json.dumps(parts)}
+    raw = {
+        "traceID": "a",
+        "spanID": "b",
+        "tags": [{"key": key, "value": value} for key, value in tags.items()],
+    }
+    [trace] = read(tmp_path, [{"data": [{"spans": [raw]}]}])
+    assert ([call.name for call in trace.calls], trace.records_results) == (["ls"], False)
+
+
+@pytest.mark.parametrize(
+    ("name", "change", "cause"),
+    [
+        (
+            "trae",
+            {"success": False, "final_result": "Task execution exceeded maximum steps"},
+            Cause.STEP_LIMIT,
+        ),
+        ("swe-agent", {"info": {"exit_status": "submitted (exit_context)"}}, Cause.CONTEXT_OVERFLOW),
+        ("mini-swe-agent", {"info": {"exit_status": "LimitsExceeded"}}, Cause.STEP_LIMIT),
+    ],
+)
+def test_limits_that_a_format_states(tmp_path, name, change, cause):
+    [trace] = read(tmp_path, [SAMPLES[name][0] | change])
+    assert (trace.cause, trace.finished, trace.reward) == (cause, False, None)

@@ -1,0 +1,155 @@
+import copy
+import gzip
+import io
+import json
+import random
+import zipfile
+
+import pytest
+
+from evolve.diagnosis import examine
+from evolve.errors import InputError
+from evolve.traces import decoding, find_files, limits
+from evolve.traces.atif_export import to_atif
+from tests.traces.samples import SAMPLES, as_lines, read
+
+SAVED = {
+    "mark": lambda text: text.encode("utf-8-sig"),
+    "utf-16": lambda text: text.encode("utf-16"),
+    "utf-16 with no mark": lambda text: text.encode("utf-16-be"),
+    "crlf and blank lines": lambda text: "\r\n" + text.replace("\n", "\r\n \r\n"),
+    "cut-off last line": lambda text: text + '{"type": "assis',
+    "bad lines": lambda text: "Starting…\n" + text.replace("\n", "\n{oops\n", 1),
+    "deep line": lambda text: text + "[" * 5000,
+    "gzip": lambda text: gzip.compress(text.encode()),
+    "gzip with no trailer": lambda text: gzip.compress(text.encode())[:-8],
+    "indented": lambda text: "\n".join(json.dumps(json.loads(line), indent=2) for line in text.splitlines()),
+    "array": lambda text: "[\n" + ",\n".join(text.splitlines()) + "\n]",
+}
+ODD = [
+    None,
+    True,
+    -1,
+    1e308,
+    10**30,
+    "",
+    "text",
+    "9" * 5000,
+    [],
+    {},
+    [[]],
+    [None],
+    [{}],
+    {"a": {}},
+    ["a"],
+    "{",
+]
+
+
+@pytest.mark.parametrize("chunk", [decoding._CHUNK, 1000])
+@pytest.mark.parametrize("way", SAVED)
+def test_how_a_file_was_saved_changes_nothing(tmp_path, monkeypatch, way, chunk):
+    monkeypatch.setattr(decoding, "_CHUNK", chunk)
+    for entries in SAMPLES.values():
+        assert read(tmp_path, SAVED[way](as_lines(entries))) == read(tmp_path, entries)
+
+
+def test_odd_characters_and_numbers_stay_readable(tmp_path):
+    [trace] = read(tmp_path, '{"cost": NaN, "messages": [{"role": "user", "content": "a\u2028b\\ud83d"}]}\n{')
+    assert (trace.steps[0].text, trace.cost_usd) == ("a\u2028b\ufffd", None)
+
+
+def test_joined_files_may_mix_formats(tmp_path):
+    names = ["trae", "atif", "claude-code"]
+    traces = read(tmp_path, [entry for name in names for entry in SAMPLES[name]])
+    assert [trace.format for trace in traces] == names
+
+
+def zipped(members):
+    with zipfile.ZipFile(buffer := io.BytesIO(), "w", zipfile.ZIP_DEFLATED) as archive:
+        for name, content in members.items():
+            archive.writestr(name, content)
+    return buffer.getvalue()
+
+
+def inspect_archive():
+    [log] = SAMPLES["inspect"]
+    sample = json.dumps(log["samples"][0])
+    return zipped({"header.json": json.dumps(log), "samples/1.json": "{", "samples/2.json": sample})
+
+
+def test_one_bad_sample_does_not_lose_an_archive(tmp_path):
+    assert [trace.task for trace in read(tmp_path, inspect_archive())] == ["listing/7"]
+
+
+@pytest.mark.parametrize(
+    ("content", "reason"),
+    [
+        (b"", "empty"),
+        (b"# Notes", "not JSON"),
+        (b'{"name": "package"}', "no agent trace"),
+        (json.dumps(SAMPLES["trae"][0], indent=2).encode()[:-40], "cut off"),
+        (b"[" * 100_000 + b"]" * 100_000, "nested too deeply"),
+        (b'{"a": "' + b"x" * 600_000 + b'"}', "Split it"),
+        (gzip.compress(b" " * 3_000_000), "unpacks to over"),
+        (zipped({"header.json": " " * 3_000_000}), "unpacks to over"),
+        (zipped({"notes.txt": ""}), "no Inspect log"),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_what_cannot_be_read_is_refused_with_the_reason(tmp_path, monkeypatch, content, reason):
+    monkeypatch.setattr(limits, "MOST_BYTES", 500_000)
+    monkeypatch.setattr(limits, "FREE_BYTES", 100_000)
+    monkeypatch.setattr(decoding, "_CHUNK", 300_000)
+    monkeypatch.setattr(limits, "MOST_RATIO", 50)
+    with pytest.raises(InputError, match=reason):
+        read(tmp_path, content)
+
+
+def slots(value):
+    for key in list(value) if isinstance(value, dict) else range(len(value)):
+        yield value, key
+        if isinstance(value[key], dict | list):
+            yield from slots(value[key])
+
+
+def survives(folder, content):
+    try:
+        traces = read(folder, content)
+    except InputError:
+        return False
+    for trace in traces:
+        json.dumps([examine(trace).to_json(), to_atif(trace)], allow_nan=False)
+    return True
+
+
+@pytest.mark.parametrize("name", SAMPLES)
+def test_no_wrong_field_gives_a_traceback(tmp_path, name):
+    rng, kept = random.Random(name), 0
+    for _ in range(200):
+        entries = copy.deepcopy(SAMPLES[name])
+        for holder, key in rng.sample(list(slots(entries)), 2):
+            holder[key] = rng.choice(ODD)
+        kept += survives(tmp_path, entries)
+    assert kept > 100
+
+
+def test_no_wrong_byte_gives_a_traceback(tmp_path):
+    rng, plain = random.Random(0), [as_lines(entries).encode() for entries in SAMPLES.values()]
+    files, kept = [*plain, gzip.compress(plain[0], mtime=0), *[inspect_archive()] * 4], 0
+    for _ in range(800):
+        data = bytearray(rng.choice(files))
+        data[rng.randrange(len(data))] = rng.randrange(256)
+        kept += survives(tmp_path, bytes(data[: rng.choice([None, None, rng.randrange(len(data))])]))
+    assert 0 < kept < 800
+
+
+def test_folders_and_globs_give_each_file_once(tmp_path):
+    (tmp_path / "a[1]/.git").mkdir(parents=True)
+    for name in ("a[1]/x.json", "a[1]/.git/HEAD", "b.json"):
+        (tmp_path / name).touch()
+    (tmp_path / "a[1]/up").symlink_to(tmp_path / "a[1]")
+    found = find_files([f"{tmp_path}/a[1]", f"{tmp_path}/*.json", str(tmp_path)])
+    assert [file.name for file in found] == ["x.json", "b.json"]
+    with pytest.raises(InputError, match="matches no file"):
+        list(find_files([f"{tmp_path}/*.traj"]))
