@@ -137,9 +137,9 @@ class Search:
 
     def _together(self, parent: Candidate) -> Candidate | None:
         """Some fixes only pay together, so the codemods that did nothing alone get a race as one."""
-        if len(self._no_use_alone) < 2:
-            return None
         bundle = parent.with_edits(self._no_use_alone)
+        if bundle is parent:
+            return None
         return self._first_progress(screen.halve(self._dev, parent, [bundle]), parent)
 
     def _beats_champion(self, candidate: Candidate) -> bool:

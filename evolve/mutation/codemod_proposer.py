@@ -7,7 +7,7 @@ from functools import partial
 from evolve.diagnosis import Finding
 from evolve.harness import Harness
 from evolve.mutation.edit import Brief, Edit
-from evolve.mutation.operators import Applied, Operator, operators_for
+from evolve.mutation.operators import Applied, Operator, attempt, operators_for
 
 log = logging.getLogger(__name__)
 
@@ -22,7 +22,7 @@ class CodemodProposer:
             for operator in operators_for(finding.name):
                 chosen.setdefault(operator.name, (operator, finding))
         for name, (operator, finding) in chosen.items():
-            result = operator.apply(brief.harness, finding)
+            result = attempt(operator, brief.harness, finding)
             if isinstance(result, Applied):
                 yield Edit(
                     name,
@@ -38,5 +38,5 @@ class CodemodProposer:
 
 
 def _apply(operator: Operator, finding: Finding, harness: Harness) -> Harness | None:
-    result = operator.apply(harness, finding)
+    result = attempt(operator, harness, finding)
     return result.harness if isinstance(result, Applied) else None
