@@ -1,12 +1,18 @@
-"""The proposers that a workspace's settings ask for."""
+"""The proposers that a workspace's settings ask for, and the checks on what they propose."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
 from evolve.evaluation import Evaluator
 from evolve.harness import Harness
+from evolve.mutation.checks import leak_problem, scope_problem, size_problem, syntax_problem
 from evolve.mutation.codemod_proposer import CodemodProposer
+from evolve.mutation.discovery import components_of
 from evolve.mutation.edit import Edit, Proposer
+from evolve.mutation.knobs import KnobProposer
+from evolve.mutation.memory import MemoryProposer
+from evolve.mutation.model_edits import Adviser, AgenticProposer, TargetedProposer
+from evolve.mutation.operators import vetted_part
 from evolve.settings import Workspace
 from evolve.tasks import Task
 
@@ -16,11 +22,49 @@ def open_proposers(
     workspace: Workspace, evaluator: Evaluator, run_key: str
 ) -> Iterator[list[list[Proposer]]]:
     """In groups, the cheapest and safest first."""
-    yield [[CodemodProposer()] if "codemods" in workspace.settings.search.sources else []]
+    adviser = Adviser(evaluator.gateway, workspace.state_dir / "proposer" / run_key, evaluator.save_spend)
+    groups: list[tuple[str, Proposer]] = [
+        ("codemods", CodemodProposer()),
+        ("knobs", KnobProposer(workspace.state_dir / "studies", evaluator.runner.conditions)),
+        ("model", TargetedProposer(adviser)),
+        ("memory", MemoryProposer(adviser)),
+        ("model", AgenticProposer(adviser)),  # last, since the code that it writes waits for a person
+    ]
+    yield [[proposer] for source, proposer in groups if source in workspace.settings.search.sources]
 
 
 def check_mutant(
     evaluator: Evaluator, tasks: Sequence[Task], parent: Harness, mutant: Harness, edit: Edit | None
 ) -> str | None:
     """Why a mutant is not worth a rollout. `edit` is None for a change made by hand."""
-    return evaluator.import_problem(mutant, min(tasks, key=lambda task: task.split != "dev"))
+    origin = edit.origin if edit else None
+    # The exact output of a built-in codemod, with its helper files, is evolve's own text.
+    base = vetted_part(parent, mutant) if origin in ("codemod", None) else parent
+    return (
+        syntax_problem(parent, mutant)
+        or scope_problem(base, mutant, _editable(parent, origin), may_add_files=origin == "codemod")
+        or size_problem(base, mutant)
+        or (None if origin == "knob" else leak_problem(base, mutant, tasks))
+        or _start_problem(evaluator, tasks, parent, mutant)
+    )
+
+
+def _editable(harness: Harness, origin: str | None) -> list[str]:
+    knobs = [knob.target for knob in harness.manifest.knobs.values()]
+    if origin == "knob":
+        return knobs
+    if origin != "model" and not harness.manifest.components:
+        return ["*"]
+    components = [entry for group in components_of(harness).values() for entry in group]
+    return components if origin else components + knobs
+
+
+def _start_problem(
+    evaluator: Evaluator, tasks: Sequence[Task], parent: Harness, mutant: Harness
+) -> str | None:
+    task = min(tasks, key=lambda task: task.split != "dev")
+    problem = evaluator.import_problem(mutant, task)
+    if not problem or evaluator.import_problem(parent, task):
+        return None
+    # An error may quote the task that it was started on.
+    return "it does not start in a sandbox" + (f": {problem}" if task.split == "dev" else ".")

@@ -2,11 +2,13 @@
 
 import shlex
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
 from evolve.cli import output
+
+_MOST_SHOWN = 8
 
 
 def register(app: typer.Typer) -> None:
@@ -32,17 +34,43 @@ def init(
 
     if example and (harness or tasks):
         raise InputError("--example brings its own harness and tasks. Leave out --harness and --tasks.")
-    written = copy_example(folder) if example else make_workspace(folder, harness, tasks)
+    made = copy_example(folder) if example else make_workspace(folder, harness, tasks)
     if json:
-        output.print_json({"written": written})
+        output.print_json({"written": made.written, "found": made.draft and made.draft.to_json()})
         return
-    for path in written:
+    for path in made.written:
         output.say(f"Wrote {path}")
+    if made.draft:
+        _show(made.draft.to_json())
     output.say("\nNext:", "bold")
+    if made.manifest:
+        output.say(f"  Read {made.manifest}, and correct what does not fit your agent.")
     if folder.resolve() != Path.cwd():
         output.say(f"  cd {shlex.quote(str(folder))}")
     if not example:
-        output.say("  Read harness.toml, and correct what does not fit your agent.")
         output.say("  evolve tasks import FILE.csv   make tasks from a table, or add Harbor tasks")
     output.say("  evolve doctor                  check the model, the sandbox and the tasks")
     output.say("  evolve run                     diagnose, mutate, gate and promote")
+
+
+def _show(found: dict[str, Any]) -> None:
+    rows = {
+        "command": [shlex.join(found["command"])],
+        "requirements": [found["requirements"]] if found["requirements"] else [],
+        "model calls": found["model_calls"],
+        **{name.replace("_", " "): entries for name, entries in found["components"].items()},
+        "knobs": [
+            f"{knob['target']} = {knob['value']:g}, from {knob['low']:g} to {knob['high']:g}"
+            for knob in found["knobs"].values()
+        ],
+        "protected": found["protected"],
+    }
+    output.say("\nFound:", "bold")
+    for label, entries in rows.items():
+        shown = entries[:_MOST_SHOWN] + [f"and {len(entries) - _MOST_SHOWN} more"] * (
+            len(entries) > _MOST_SHOWN
+        )
+        for place, entry in enumerate(shown):
+            output.say(f"  {'' if place else label:<19}{entry}")
+    for doubt in found["doubts"]:
+        output.say(f"  {doubt}", "yellow")

@@ -1,0 +1,23 @@
+"""What names and paths say about the things that bear them."""
+
+import re
+
+from evolve.harness import MANIFEST, Harness
+
+CODE_SUFFIXES = (".py", ".js", ".mjs", ".cjs", ".ts", ".go", ".rs", ".rb", ".sh")
+_BESIDE_THE_AGENT = re.compile(
+    r"(?:^|/)(?:\.[^/]+|tests?|docs?|examples?|fixtures|benchmarks?|agent_repairs)/"
+    r"|(?:^|/)(?:\.|readme|changelog|licen[sc]e|contributing|requirements|test_|conftest|setup\.py|pyproject"
+    r"|package(?:-lock)?\.json|tsconfig|(?:docker-)?compose\.|(?:agents|claude)\.md$)[^/]*$",
+    re.I,
+)
+
+
+def own_files(harness: Harness) -> list[str]:
+    """The agent's files, without its tests, documents and build settings."""
+    return [path for path in sorted(harness.files) if path != MANIFEST and not _BESIDE_THE_AGENT.search(path)]
+
+
+def spoken(name: str) -> str:
+    """`maxSteps` and `MAX_STEPS` as `max steps`."""
+    return " ".join(re.findall(r"[a-z\d]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).lower()))

@@ -1,0 +1,96 @@
+"""The proposer model for one run: each consultation is journalled, and a useless one never stops the run."""
+
+import dataclasses
+import logging
+import re
+from collections import Counter
+from collections.abc import Callable
+from pathlib import Path
+from typing import TypeVar
+
+from evolve.causes import Cause, classify_error
+from evolve.files import digest, load_state, save_state
+from evolve.gateway import Gateway
+from evolve.mutation.edit import Brief, Tried
+from evolve.mutation.model_edits.dialogue import LARGE, SMALL, Dialogue, RefusedRequestError, UnusableError
+from evolve.redaction import redact
+
+log = logging.getLogger(__name__)
+
+T = TypeVar("T")
+
+_PATIENCE = 3
+"""After so many useless consultations in a row, the run asks no more."""
+_ABOUT_THE_SCHEMA = re.compile(
+    r"output_config|output_format|response_format|json_schema|structured output", re.I
+)
+
+
+class Adviser:
+    def __init__(self, gateway: Gateway, folder: Path, after_calls: Callable[[], None]) -> None:
+        """`folder` belongs to one run. `after_calls` saves what has been spent."""
+        self._gateway = gateway
+        self._folder = folder
+        self._after_calls = after_calls
+        self._room = SMALL if gateway.model("proposer").provider == "local" else LARGE
+        self._takes_schemas = True
+        self._asked: Counter[str] = Counter()
+        self._useless = 0
+        self._has_warned = False
+
+    def times_asked(self, job: str, brief: Brief) -> int:
+        return self._asked[digest(job, brief.harness.hash)]
+
+    def consult(self, job: str, brief: Brief, work: Callable[[Dialogue, Brief], T]) -> T | None:
+        """What `work` makes of a dialogue; None if the model was of no use."""
+        if self._useless >= _PATIENCE:
+            return None
+        name = digest(job, brief.harness.hash, self.times_asked(job, brief))[:16]
+        self._asked[digest(job, brief.harness.hash)] += 1
+        try:
+            result = self._converse(name, self._as_first_seen(name, brief), work)
+        except UnusableError as error:
+            self._useless += 1
+            self._explain(redact(str(error))[:400].rstrip("."))
+            return None
+        finally:
+            self._after_calls()
+        self._useless = 0
+        return result
+
+    def _converse(self, name: str, brief: Brief, work: Callable[[Dialogue, Brief], T]) -> T:
+        seed = int(digest(self._folder.name, name)[:7], 16)
+        with self._gateway.session(
+            role="proposer", seed=seed, journal=self._folder / f"{name}.jsonl"
+        ) as session:
+            while True:
+                try:
+                    with Dialogue(session, self._room, takes_schemas=self._takes_schemas) as dialogue:
+                        return work(dialogue, brief)
+                except RefusedRequestError as error:
+                    if classify_error(str(error)).cause is Cause.CONTEXT_OVERFLOW and self._room is LARGE:
+                        self._room = SMALL
+                    elif _ABOUT_THE_SCHEMA.search(str(error)) and self._takes_schemas:
+                        self._takes_schemas = False
+                    else:
+                        raise
+
+    def _as_first_seen(self, name: str, brief: Brief) -> Brief:
+        """A resumed run knows verdicts that came later. With them in its prompts it would pay again."""
+        path = self._folder / f"{name}.json"
+        if (state := load_state(path)) is None:
+            save_state(path, {"tried": [dataclasses.asdict(tried) for tried in brief.tried]})
+            return brief
+        tried = [Tried(**fields | {"operators": tuple(fields["operators"])}) for fields in state["tried"]]
+        return dataclasses.replace(brief, tried=tried)
+
+    def _explain(self, problem: str) -> None:
+        if not self._has_warned:
+            log.warning(
+                "The proposer model, %s, gave no usable edit: %s. The run goes on without it. "
+                "Name a stronger model under [proposer] in evolve.toml, "
+                'or take "model" and "memory" out of `sources` under [search].',
+                self._gateway.model("proposer").name,
+                problem,
+            )
+        self._has_warned = True

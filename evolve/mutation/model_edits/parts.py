@@ -1,0 +1,124 @@
+"""The prompts, descriptions and functions that a model may edit. It names one by label, never by path."""
+
+import ast
+import re
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import partial
+from typing import Literal
+
+from evolve.harness import MANIFEST, Harness, Target
+from evolve.mutation.checks import scope_problem, syntax_problem
+from evolve.mutation.checks.scope import holds
+from evolve.mutation.discovery import components_of, prompts_of
+from evolve.mutation.model_edits.dialogue import MisfitError
+from evolve.mutation.source import Module, find_tools, is_protected, modules_of
+from evolve.mutation.source.modules import Function
+from evolve.mutation.values import Value, values_in, with_value
+from evolve.mutation.values.value import in_line_ends_of
+
+_PLACEHOLDER = re.compile(r"\{\{.*?\}\}|\{%.*?%\}|\$?\{[A-Za-z_][^{}\n]*\}|%\(\w+\)s")
+
+
+@dataclass(frozen=True)
+class Part:
+    label: str
+    kind: Literal["prompt", "description", "function"]
+    components: tuple[str, ...]
+    text: str
+    rewrite: Callable[[str], Harness]
+    """The harness with other text in this place. Raises MisfitError."""
+
+
+def editable_entries(harness: Harness) -> list[str]:
+    return [entry for group in components_of(harness).values() for entry in group]
+
+
+def editable_prompts(harness: Harness) -> list[Value]:
+    return [value for value in prompts_of(harness) if _components(harness, value.path, value.key)]
+
+
+def find_parts(harness: Harness) -> list[Part]:
+    parts = [
+        _text_part(harness, "prompt", value, value.key or value.path) for value in editable_prompts(harness)
+    ]
+    parts += _descriptions(harness)
+    parts += [part for module in modules_of(harness) for part in _functions(harness, module)]
+    labelled: dict[str, Part] = {}
+    for part in parts:
+        label, number = part.label, 1
+        while label in labelled:
+            label = f"{part.label} {(number := number + 1)}"
+        labelled[label] = Part(label, part.kind, part.components, part.text, part.rewrite)
+    return [part for part in labelled.values() if part.components]
+
+
+def checked(parent: Harness, mutant: Harness) -> Harness:
+    """The mutant, if a model may make it. Raises MisfitError."""
+    if mutant.hash == parent.hash:
+        raise MisfitError("the edit changes nothing.")
+    if problem := syntax_problem(parent, mutant) or scope_problem(parent, mutant, editable_entries(parent)):
+        raise MisfitError(problem)
+    return mutant
+
+
+def replace_once(text: str, old: str, new: str) -> str:
+    if (found := text.count(old)) != 1:
+        where = "does not occur" if not found else f"occurs {found} times"
+        raise MisfitError(f"`old` {where} in the text. Copy a passage that occurs exactly once.")
+    return text.replace(old, new)
+
+
+def with_text(harness: Harness, value: Value, text: str) -> Harness:
+    was, now = (set(_PLACEHOLDER.findall(each)) for each in (str(value.content), text))
+    if was and was != now:
+        raise MisfitError(f"the text is a template, so its placeholders must stay: {', '.join(sorted(was))}.")
+    if (changed := with_value(harness, value, text)) is None:
+        raise MisfitError(f"that text cannot be written into {value.path}. Use plain words, without braces.")
+    return changed
+
+
+def _components(harness: Harness, path: str, symbol: str) -> tuple[str, ...]:
+    if path == MANIFEST or is_protected(harness, path, symbol):
+        return ()
+    return tuple(
+        name
+        for name, group in components_of(harness).items()
+        for target in map(Target.parse, group)
+        if target.covers(path) and (target.symbol is None or holds([target.symbol], symbol))
+    )
+
+
+def _text_part(harness: Harness, kind: Literal["prompt", "description"], value: Value, name: str) -> Part:
+    components = _components(harness, value.path, value.key)
+    return Part(f"{kind} {name}", kind, components, str(value.content), partial(with_text, harness, value))
+
+
+def _descriptions(harness: Harness) -> Iterator[Part]:
+    tools = {(tool.path, tuple(tool.description.split())): tool.name for tool in find_tools(harness)}
+    named = map(Target.parse, components_of(harness).get("tool_descriptions", ()))
+    paths = {path for path, _ in tools} | {
+        path for target in named for path in target.files_in(harness.files)
+    }
+    for value in (value for path in sorted(paths) for value in values_in(harness, path)):
+        tool = tools.get((value.path, tuple(str(value.content).split())))
+        if not value.is_number and (value.name == "description" or (tool and value.content)):
+            names = [name for name in value.key.split(".") if name not in ("description", "properties")]
+            yield _text_part(harness, "description", value, f"of {tool or '.'.join(names[-2:])}")
+
+
+def _functions(harness: Harness, module: Module) -> Iterator[Part]:
+    for node in module.nodes:
+        if isinstance(node, Function) and isinstance(module.parents[node], ast.Module | ast.ClassDef):
+            symbol = module.symbol_of(node)
+            if components := _components(harness, module.path, symbol):
+                lines = slice(min(each.lineno for each in [node, *node.decorator_list]) - 1, node.end_lineno)
+                text = "\n".join(module.text.split("\n")[lines]) + "\n"
+                rewrite = partial(_with_lines, harness, module, lines)
+                yield Part(f"function {symbol}", "function", components, text, rewrite)
+
+
+def _with_lines(harness: Harness, module: Module, place: slice, text: str) -> Harness:
+    lines = module.data.splitlines(keepends=True)
+    lines[place] = [in_line_ends_of(module.data, text.rstrip("\n") + "\n").encode()]
+    return harness.with_files({module.path: b"".join(lines)})

@@ -1,0 +1,75 @@
+"""Reading and writing values, whatever the file's format."""
+
+import re
+from collections.abc import Iterator
+from functools import lru_cache
+
+import yaml
+
+from evolve.files import decode
+from evolve.harness import Harness, Target
+from evolve.mutation.source import modules_of
+from evolve.mutation.values.data import plain_values, toml_values, yaml_values
+from evolve.mutation.values.python import python_values
+from evolve.mutation.values.value import Value, in_line_ends_of
+
+DATA_SUFFIXES = (".yaml", ".yml", ".json", ".toml")
+_MAX_BYTES = 500_000
+
+
+def values_in(harness: Harness, path: str) -> tuple[Value, ...]:
+    """In the file's order. A file that is neither Python nor data starts with its whole text."""
+    return _values(path, harness.files[path]) if path in harness.files else ()
+
+
+@lru_cache(maxsize=1024)
+def _values(path: str, data: bytes) -> tuple[Value, ...]:
+    try:
+        return tuple(_read(path, data)) if len(data) <= _MAX_BYTES else ()
+    except (ValueError, yaml.YAMLError, RecursionError):
+        return ()
+
+
+def _read(path: str, data: bytes) -> Iterator[Value]:
+    if path.endswith(".py") or re.match(rb"#!.*python", data[:200]):
+        for module in modules_of(Harness({path: data})):
+            yield from python_values(module)
+    elif path.endswith(DATA_SUFFIXES):
+        yield from toml_values(path, data) if path.endswith(".toml") else yaml_values(path, data)
+    elif "\0" not in (text := decode(data)):
+        codec = _codec(data)
+        whole = text.replace("\r\n", "\n")
+        yield Value(path, "", "", whole, lambda new: in_line_ends_of(text.encode(), new).encode(codec))
+        yield from plain_values(path, data)
+
+
+def _codec(data: bytes) -> str:
+    """The harness reads its file in one encoding, so an edit must keep that."""
+    for codec in ("utf-8", "utf-8-sig", "utf-16", "utf-32"):
+        if decode(data).encode(codec) == data:
+            return codec
+    return "cp1252"
+
+
+def with_value(harness: Harness, value: Value, content: str | float) -> Harness | None:
+    """The harness with one value changed; None if the file would not read back as meant."""
+    place = [(each.key, each.line, each.content) for each in values_in(harness, value.path)].index(
+        (value.key, value.line, value.content)
+    )
+    try:
+        changed = harness.with_files({value.path: value.write(content)})
+    except ValueError:
+        return None
+    back = [each.content for each in values_in(changed, value.path)[place : place + 1]]
+    if isinstance(content, str):
+        return changed if back and str(back[0]).rstrip("\n") == content.rstrip("\n") else None
+    return changed if back == [content] else None
+
+
+def number_at(harness: Harness, target: Target) -> Value | None:
+    """The one number that `file:name` means: by its whole key, or else by the key's end."""
+    numbers = [value for value in values_in(harness, target.file) if value.is_number]
+    found = [value for value in numbers if value.key == target.symbol] or [
+        value for value in numbers if value.key.endswith(f".{target.symbol}")
+    ]
+    return found[0] if len(found) == 1 else None
