@@ -53,7 +53,7 @@ class Table:
 def read_table(path: Path, *, expected: Collection[str] = ()) -> Table:
     """Read a table by its content. `expected` column names help to tell the header from titles above it.
 
-    A JSON object of names gives the columns `id` and `value`, or `id` and the keys of its objects.
+    A JSON object with none of them gives the columns `id` and `value`, or `id` and the keys of its objects.
     """
     if path.is_file() and path.stat().st_size > MOST_BYTES:
         raise InputError(
@@ -62,9 +62,12 @@ def read_table(path: Path, *, expected: Collection[str] = ()) -> Table:
     source = read_text(path)
     if "\0" in source or source.startswith("PK\x03\x04"):
         raise InputError(f"{path} is not text. If it is a workbook, save the sheet as CSV.")
+    if fenced := re.fullmatch(r"(\s*)```\w*(\n.*\n)```\s*", source, re.DOTALL):  # pasted from a chat
+        source = fenced[1] + fenced[2]
+    names = set(map(column_name, expected))
     if re.match(r'\s*(?:\{|\[\s*[\[{\]"\d])', source):
-        return _from_json(path, source)
-    return _from_csv(path, source, set(map(column_name, expected)))
+        return _from_json(path, source, names)
+    return _from_csv(path, source, names)
 
 
 def column_name(heading: str) -> str:
@@ -143,10 +146,10 @@ def _header(rows: list[tuple[int, list[str]]], expected: set[str]) -> tuple[tupl
     )
 
 
-def _from_json(path: Path, source: str) -> Table:
+def _from_json(path: Path, source: str, expected: set[str]) -> Table:
     try:
         try:
-            entries, unit = list(enumerate(_entries(json.loads(source)), 1)), "entry"
+            entries, unit = list(enumerate(_entries(json.loads(source), expected), 1)), "entry"
         except json.JSONDecodeError as error:
             if error.msg != "Extra data":
                 raise
@@ -173,7 +176,7 @@ def _json_lines(path: Path, source: str) -> list[tuple[int, Any]]:
     return entries
 
 
-def _entries(document: Any) -> list[Any]:
+def _entries(document: Any, expected: set[str]) -> list[Any]:
     if isinstance(document, list):
         return document
     if "resolved_ids" in document:  # SWE-bench's report
@@ -191,9 +194,6 @@ def _entries(document: Any) -> list[Any]:
             return list(document[key])
     if all(isinstance(value, dict) for value in document.values()):
         return [{"id": name, **value} for name, value in document.items()]
-    if any(
-        column_name(name) in ("id", "file", "task", "task_id", "instance_id", "instruction", "input")
-        for name in document
-    ):
+    if not expected or expected & set(map(column_name, document)):
         return [document]  # JSON lines, with one line
     return [{"id": name, "value": value} for name, value in document.items()]

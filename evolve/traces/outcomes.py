@@ -37,6 +37,7 @@ _REWARDS = (
     "status",
     "value",
 )
+_TOTALS = ("total", "totals", "grand total", "sum", "average", "mean")
 _PASSES = "true yes y pass passed success succeeded resolved solved correct ok wahr vrai verdadero"
 _FAILS = "false no n fail failed failure unresolved unsolved incorrect falsch faux falso"
 _UNKNOWN = "- ? n/a #n/a na nan null none unknown pending skipped error"
@@ -80,10 +81,12 @@ def load_outcomes(path: Path) -> Outcomes:
         )
     outcomes = Outcomes()
     for row in table.rows:
-        outcome = _Outcome(_reward(table, row, reward), row.text(task), row.text(trial), row.line)
-        name = _spelled(row.text(run)) or outcome.task
-        if not name:
-            continue  # a row of totals
+        name = _spelled(row.text(run)) or _whole(row.text(task))
+        if not name or name.lower().rstrip(":") in _TOTALS:
+            continue
+        outcome = _Outcome(
+            _reward(table, row, reward), _whole(row.text(task)), _whole(row.text(trial)), row.line
+        )
         earlier = outcomes.by_key.setdefault((name, outcome.trial), outcome)
         if earlier != outcome:
             raise InputError(
@@ -110,6 +113,11 @@ def _reward(table: Table, row: Row, column: str) -> float | None:
             "Write a number from 0 to 1, true or false, or leave it empty if the outcome is unknown."
         )
     return value
+
+
+def _whole(name: str) -> str:
+    """A data frame with a gap in a column saves its 1 as 1.0."""
+    return name[:-2] if name[-2:] in (".0", ",0") and name[:-2].isdigit() else name
 
 
 def _spelled(name: str) -> str:

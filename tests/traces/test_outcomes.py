@@ -19,6 +19,8 @@ def load(tmp_path, content):
         ("file,reward\na,", None),
         ("file,reward\nother/a.traj.json,1", None),
         ("task,trial,reward\nfix,1,0\nfix,2,1", 1),
+        ("task,trial,reward\nfix,2.0,1\nTotal,,7", 1),
+        ('```json\n{"task": "fix", "reward": 1}\n```', 1),
         ('{"fix": true}', 1),
         ('{"resolved_ids": [], "unresolved_ids": ["fix"]}', 0),
     ],
