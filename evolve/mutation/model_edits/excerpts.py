@@ -92,7 +92,7 @@ def outcome_text(tried: Tried) -> str:
 def tried_text(tried: Sequence[Tried], size: int) -> str:
     """What people turned down comes first, and then the latest."""
     lines: list[str] = []
-    for each in sorted(tried[::-1], key=lambda each: not each.comment):
+    for each in sorted(tried, key=lambda each: bool(each.comment))[::-1]:
         added = " ".join(re.findall(r"^\+(?!\+\+)(.*)", each.diff, re.M)) if len(each.diff) < 2000 else ""
         line = clip(redact(f"- {outcome_text(each)}" + (f" Added: {added}" if added else "")), min(size, 700))
         if sum(map(len, lines)) + len(lines) + len(line) > size:

@@ -103,7 +103,8 @@ def _offer(parts: Sequence[Part], finding: Finding | None, room: Room) -> dict[s
             part.kind == "function",
         )
 
-    chosen, left = set(), room.share(0.35)
+    chosen: set[str] = set()
+    left = room.share(0.35)
     for part in sorted(parts, key=distance):
         size = min(len(part.text), _part_size(room)) + len(part.label) + 30
         if size <= left and (part.kind != "function" or room is not SMALL or not chosen):

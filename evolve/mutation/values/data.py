@@ -99,7 +99,8 @@ def _write_toml(data: bytes, route: tuple[str | int, ...], content: str | float)
 
 
 def plain_values(path: str, data: bytes) -> Iterator[Value]:
-    text = data.decode("latin-1")  # any bytes survive the round trip
+    # One character for each byte, so that positions hold in any encoding.
+    text = data.replace(_BOM.encode(), b"   ").decode("latin-1")
     for found in _ASSIGNMENT.finditer(text):
         write = partial(_write_span, data, *found.span("number"))
         line = text.count("\n", 0, found.start()) + 1

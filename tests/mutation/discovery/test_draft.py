@@ -1,0 +1,116 @@
+import os
+import subprocess
+import sys
+
+import pytest
+
+from evolve.evaluation.launch import launch
+from evolve.harness import Harness, load_harness
+from evolve.mutation.discovery import draft_manifest
+from tests.support.workspaces import write_files
+
+AGENT = {
+    "pyproject.toml": '[project]\nname = "desk"\ndependencies = ["openai"]\n',
+    "README.md": "You are welcome to read the prompt.",
+    "main.py": """\
+import sys
+from llm import ask
+REVIEW_PROMPT = f"Review the work of {NAME} with care."
+ALLOWED_COMMANDS = {"ls"}
+def run(task, max_turns=6):
+    messages = []
+    for _ in range(max_turns):
+        messages.append(ask(messages))
+if __name__ == "__main__":
+    run(sys.argv[1])
+""",
+    "llm.py": """\
+from openai import OpenAI
+def ask(messages):
+    return OpenAI().chat.completions.create(model="m", messages=messages, temperature=0.2)
+""",
+    "tools.py": '''\
+@tool
+def look_up(name):
+    """Look up an order."""
+class RefundArguments(BaseModel):
+    order: str = Field(description="The order's number.")
+SPECS = [{"name": "a", "description": "Does a.", "input_schema": {}}]
+''',
+    "tools.json": '[{"name": "b", "description": "Does b.", "parameters": {"type": "object"}}]',
+    "config.yaml": "agent:\n  system_template: You help at a desk.\n  max_retries: 0\n  step_limit: 8\n"
+    "permissions:\n  max_steps: 3\n",
+    "templates/summary.j2": "Summarise {{ text }}",
+    "prompts/tone.md": "Be kind.",
+    "guardrails.py": "MAX_ATTEMPTS = 3\n",
+    "tests/test_main.py": 'SYSTEM_PROMPT = "Not the real one."\n',
+}
+
+
+def drafted(folder, files):
+    draft = draft_manifest(Harness({}).with_files(files), 'the "desk"')
+    return draft, load_harness(write_files(folder, files | {"harness.toml": draft.to_toml()})).manifest
+
+
+def test_every_kind_of_part_is_found(tmp_path):
+    draft, manifest = drafted(tmp_path, AGENT)
+    assert manifest.command == ["python", "{harness}/main.py", "{instruction}"]
+    assert (manifest.requirements, draft.model_calls, draft.doubts) == ("pyproject.toml", ["llm.py:3"], [])
+    assert {name: set(entries) for name, entries in manifest.components.items()} == {
+        "system_prompt": {
+            "config.yaml:agent.system_template",
+            "main.py:REVIEW_PROMPT",
+            "prompts/tone.md",
+            "templates/summary.j2",
+        },
+        "tool_descriptions": {"tools.py:look_up", "tools.py:SPECS", "tools.py:RefundArguments", "tools.json"},
+        "control_loop": {"main.py"},
+        "retry_policy": {"llm.py"},
+    }
+    assert {knob.target: (knob.low, knob.high) for knob in manifest.knobs.values()} == {
+        "config.yaml:agent.step_limit": (4, 20),
+        "main.py:run.max_turns": (3, 20),
+        "llm.py:ask.temperature": (0, 1),
+    }
+    assert manifest.safety.protected == [
+        "guardrails.py",
+        "config.yaml:permissions",
+        "main.py:ALLOWED_COMMANDS",
+    ]
+
+
+OPTION = (
+    "import argparse\np = argparse.ArgumentParser()\np.add_argument('--task')\nprint(p.parse_args().task)\n"
+)
+ARGV = "import sys\ndef main():\n    print(sys.argv[1])\n"
+
+
+@pytest.mark.parametrize(
+    "files",
+    [
+        {"bot.py": "import sys\nprint(sys.argv[1])\n", "helpers.py": "x = 1\n"},
+        {"bot.py": OPTION},
+        {"bot.py": "import sys\nprint(sys.stdin.read().strip())\n"},
+        {
+            "src/p/__init__.py": "",
+            "src/p/cli.py": ARGV,
+            "src/p/__main__.py": "from .cli import main\nmain()\n",
+        },
+        {"p/__init__.py": "", "p/cli.py": ARGV, "pyproject.toml": '[project.scripts]\np = "p.cli:main"\n'},
+        {"run.sh": 'printf "%s\\n" "$1"\n'},
+    ],
+)
+def test_the_command_delivers_the_task(tmp_path, files):
+    draft, manifest = drafted(tmp_path, files)
+    task = "Say $HOME, 'it' and \"that\"."
+    started = launch(manifest, str(tmp_path), task, {"EVOLVE_MODEL": "m"})
+    env = {"PATH": os.pathsep.join([sys.executable.rpartition("/")[0], os.defpath])} | started.env
+    done = subprocess.run(started.command, env=env, cwd="/", capture_output=True, text=True)
+    assert (done.stdout, draft.entry.doubt) == (task + "\n", None), done.stderr
+
+
+def test_a_guess_is_called_one(tmp_path):
+    draft, _ = drafted(
+        tmp_path, {"lib.py": "x = 1\n", "bad.py": "def (", "pyproject.toml": "[", "a.yaml": "["}
+    )
+    assert "No program to start" in draft.doubts[0]
