@@ -77,19 +77,6 @@ def analyze(
     return conclude(whole.reports, whole.skipped)
 
 
-def spool_experiment(experiment: str, folder: Path) -> list[str]:
-    """Save an MLflow experiment's traces as files, so that they stream like any others."""
-    from evolve.traces.native import dump_trace
-
-    files = []
-    for number, trace in enumerate(traces.read_experiment(experiment)):
-        files.append(str(folder / f"{number}.json"))
-        Path(files[-1]).write_bytes(dump_trace(trace))
-    if not files:
-        raise InputError(f"The MLflow experiment {experiment} has no traces. Check MLFLOW_TRACKING_URI.")
-    return files
-
-
 def read_again(report: RunReport) -> traces.Trace | None:
     """The trace behind a report; None if it came from no file, or the file has gone."""
     if report.source is None:

@@ -105,6 +105,16 @@ def test_the_proposer_model_names_a_group_and_its_outage_loses_nothing(folder, r
     assert json.loads(done.stdout)["unexplained"][0]["explanation"] == explanation
 
 
+@pytest.mark.system
+def test_traces_come_straight_from_an_mlflow_experiment(folder):
+    assert "MLFLOW_TRACKING_URI" in evolve(folder, "--mlflow", "production").stderr
+    export = [sys.executable, "-m", "evolve", "traces", "export", "runs/loops.json", "--mlflow", "production"]
+    subprocess.run(export, cwd=folder, check=True, capture_output=True)
+    (found,) = json.loads(evolve(folder, "--mlflow", "production", "--json").stdout)["runs"]
+    assert (found["file"], found["format"], found["tool_calls"]) == ("mlflow:production", "mlflow", 4)
+    assert found["symptoms"] == ["command_loop"]
+
+
 def test_the_sample_traces(shared, caplog):
     rows = list(csv.DictReader((shared / "traces/expected.tsv").read_text().splitlines(), delimiter="\t"))
     expected = {row["file"]: row["cause"] for row in rows if row["cause"]}

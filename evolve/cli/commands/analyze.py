@@ -53,7 +53,7 @@ def analyze(
     import tempfile
 
     from evolve import diagnosis
-    from evolve.diagnosis.pipeline import spool_experiment, usable_cores
+    from evolve.diagnosis.pipeline import usable_cores
     from evolve.errors import InputError
 
     if not paths and not mlflow:
@@ -70,7 +70,8 @@ def analyze(
         sources = [spooled.get(path, path) for path in paths or ()]
         labels = dict.fromkeys(spooled.values(), "(standard input)")
         if mlflow:
-            labels |= (fetched := dict.fromkeys(spool_experiment(mlflow, Path(scratch)), f"mlflow:{mlflow}"))
+            fetched = _spool_experiment(mlflow, Path(scratch))
+            labels |= dict.fromkeys(fetched, f"mlflow:{mlflow}")
             sources += fetched
         analysis = diagnosis.analyze(sources, outcomes=outcomes, workers=workers, labels=labels)
         difference = None
@@ -110,6 +111,27 @@ def _spool_stdin(folder: Path) -> str:
     with (folder / "stdin").open("wb") as file:
         shutil.copyfileobj(sys.stdin.buffer, file)
     return file.name
+
+
+def _spool_experiment(experiment: str, folder: Path) -> list[str]:
+    import json
+    import os
+
+    from evolve.errors import InputError
+    from evolve.registry import Store, fetch_traces
+
+    if not os.environ.get("MLFLOW_TRACKING_URI") and not Path("mlruns").is_dir():
+        raise InputError(
+            "There is no mlruns/ here. Set MLFLOW_TRACKING_URI to the server that has the traces."
+        )
+    store, files = Store.open(Path("mlruns")), []
+    with store.guard():
+        for number, document in enumerate(fetch_traces(experiment, store=store)):
+            files.append(folder / f"{number:08}.json")
+            files[-1].write_text(json.dumps(document))
+    if not files:
+        raise InputError(f"The MLflow experiment {experiment} has no finished traces. Name another.")
+    return [str(file) for file in files]
 
 
 def _explain(analysis: "Analysis") -> None:

@@ -54,6 +54,14 @@ def detect(run: Run) -> Evidence | None:
     return None
 
 
+def _is_prose(edit: Action) -> bool:
+    """A patch has no one path, and names its files within."""
+    paths = (
+        [edit.path] if edit.path else re.findall(r"(?:File: |\+\+\+ |path=)([^\s,\]]+)", edit.key[:20_000])
+    )
+    return bool(paths) and all(_PROSE.search(path) for path in paths)
+
+
 def _problem(run: Run, turn: Turn, edit: Action) -> str | None:
     answer = edges(turn.answer, 1500).lower().replace("’", "'")
     if _OWNS_UP.search(answer) or (answer.endswith("?") and turn is not run.final):

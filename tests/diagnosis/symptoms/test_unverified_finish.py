@@ -18,6 +18,9 @@ FAULTS = {
     "an earlier turn": run("Fix it.", EDIT, "Fixed, the tests pass.", user("Thanks."), "You are welcome."),
 }
 LOOK_ALIKES = {
+    "a patch of prose": run(
+        "Add it.", call("apply_patch", "Done!", input="*** Add File: a.txt\n+x"), "Added."
+    ),
     "a constant, read back": run(
         "Set LIMIT to 2.", EDIT, call("Read", "LIMIT = 2", file_path="a.py"), "It is 2."
     ),
