@@ -43,9 +43,7 @@ def detect(run: Run) -> Evidence | None:
             continue
         if turn is run.final and run.was_cut_short:
             continue
-        edits = [
-            a for a in turn.actions if a.kind is Kind.EDIT and not a.failed and not _PROSE.search(a.path)
-        ]
+        edits = [a for a in turn.actions if a.kind is Kind.EDIT and not a.failed and not _is_prose(a)]
         if not edits or not (turn.answer or turn.actions[-1].kind is Kind.FINISH):
             continue
         if problem := _problem(run, turn, edits[-1]):
