@@ -13,6 +13,7 @@ from evolve.traces.formats import Format, all_formats, message_lists
 from evolve.traces.model import Trace
 
 _LOOK_AHEAD = 5000
+_WRAPPERS = ("events", "items", "messages", "runs", "traces", "trajectories", "results", "data")
 
 log = logging.getLogger(__name__)
 
@@ -69,6 +70,9 @@ def _opening(stream: Iterator[Record]) -> tuple[Format, list[Record]] | None:
         seen.append(entry)
         if reader := _format_of(entry):
             return reader, seen
+        wrapped = list(_records(entry[key] for key in _WRAPPERS if key in entry))
+        if reader := next(filter(None, map(_format_of, wrapped[:20])), None):
+            return reader, wrapped
     return None
 
 

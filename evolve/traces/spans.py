@@ -80,6 +80,9 @@ def trace_from_spans(key: str, spans: list[Span]) -> Trace:
             agent = next((above.name for above in _above(span, by_id) if above.kind == "agent"), None)
             run.add(span, agent)
     run.finish()
+    if not any(step.role == "user" for step in trace.steps):  # some record the task on the agent alone
+        asked = next((span.request for span in spans if span.kind == "agent" and span.request), [])
+        trace.steps[:0] = [step for step in steps_from_messages(asked) if step.role == "user"][-1:]
     roots = [span for span in spans if span.parent not in by_id]
     trace.error = next((span.error for span in roots if span.error and span.kind != "tool"), None)
     trace.finished = False if trace.error else True if any(not span.parent for span in roots) else None
@@ -144,6 +147,7 @@ class _Run:
     def __init__(self, trace: Trace) -> None:
         self.trace = trace
         self._waiting: list[ToolCall] = []
+        self._silent: list[ToolCall] = []
         self._results: dict[str, ToolResult] = {}
         self._said: set[tuple[str | None, str, int]] = set()
 
@@ -157,7 +161,7 @@ class _Run:
 
     def finish(self) -> None:
         trace = self.trace
-        for call in self._waiting:
+        for call in self._waiting + self._silent:
             call.result = self._results.get(call.id) if call.id else None
         trace.records_results = all(call.result for call in trace.calls)  # not every tool is instrumented
         main = next((step.agent for step in trace.steps), None)
@@ -202,7 +206,10 @@ class _Run:
                 ran.arguments, ran.unparsed = {"input": ran.unparsed}, None
             steps[-1].calls.append(ran)
         self._waiting = [other for other in self._waiting if other is not call]
-        call.result = _result(span)
+        if span.error or span.inputs is not None or span.outputs is not None:
+            call.result = _result(span)
+        else:  # content capture is off; a later request may still show the result
+            self._silent.append(call)
 
 
 def _arguments(inputs: object) -> object:

@@ -99,3 +99,18 @@ def test_jaeger_spans_with_genai_parts(tmp_path):
 def test_limits_that_a_format_states(tmp_path, name, change, cause):
     [trace] = read(tmp_path, [SAMPLES[name][0] | change])
     assert (trace.cause, trace.finished, trace.reward) == (cause, False, None)
+
+
+def test_spans_without_content_claim_no_result(tmp_path):
+    agent = span(1, {"openinference.span.kind": "AGENT", "input.value": ASK})
+    [trace] = read(tmp_path, [agent, span(2, {"gen_ai.tool.name": "ls"}, "1")])
+    assert (trace.steps[0].text, trace.calls[0].result, trace.records_results) == (ASK, None, False)
+
+
+def test_messages_in_a_details_event(tmp_path):
+    details = {
+        "name": "gen_ai.client.inference.operation.details",
+        "attributes": {"gen_ai.output.messages": CHAT[3:]},
+    }
+    [trace] = read(tmp_path, [span(1, {"gen_ai.operation.name": "chat"}) | {"events": [details]}])
+    assert [step.text for step in trace.steps] == [SAID]

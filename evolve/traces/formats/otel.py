@@ -29,6 +29,7 @@ _KINDS: dict[str, Kind] = {
     **dict.fromkeys(("agent", "invoke_agent"), "agent"),
 }
 _HELPER = re.compile(r"Runnable|\w*(?:Parser|Template)\b")
+_DETAILS = "gen_ai.client.inference.operation.details"
 _EVENTS = {f"gen_ai.{role}.message": role for role in ("system", "user", "assistant", "tool")}
 
 
@@ -90,7 +91,8 @@ def _hex(key: object) -> str:
 
 
 def _span(raw: Record) -> Span:
-    found = _flat(attributes(raw))
+    details = next((body for name, body in _events(raw) if name == _DETAILS), {})
+    found = _flat(details | attributes(raw))
     parent = first(raw, "parentSpanId", "parent_span_id", "parent_id") or dig(raw, "parent", "span_id")
     span = Span(
         text(first(raw, "spanId", "span_id", "context.span_id") or dig(raw, "context", "span_id")),
@@ -103,6 +105,7 @@ def _span(raw: Record) -> Span:
     )
     if span.kind == "agent":
         span.name = text(first(found, "gen_ai.agent.name", "agent.name")) or span.name
+        span.request = _request(raw, found)
     elif span.kind == "tool":
         _add_tool(span, found)
     elif span.kind == "model":
@@ -192,7 +195,8 @@ def _listed_messages(found: Record, *prefixes: str) -> list[Record]:
 
 def _events(raw: Record) -> list[tuple[str, Record]]:
     return [
-        (text(event.get("name")), attributes(event)) for event in records(first(raw, "events", "span_events"))
+        (text(first(event, "name", "event_name")), attributes(event))
+        for event in records(first(raw, "events", "span_events"))
     ]
 
 
