@@ -22,6 +22,7 @@ def show_rollouts(rollouts: "Iterable[Rollout]") -> None:
     for rollout in rollouts:
         notes = [] if rollout.cause == "none" else [str(rollout.cause)]
         notes += [f"violation: {violation}" for violation in rollout.violations]
+        notes += rollout.unmet
         table.add_row(
             rollout.id[:10],
             output.printable(rollout.task or f"(recorded) {' '.join(rollout.command)[:40]}"),

@@ -11,10 +11,12 @@ from typing import Literal
 
 from evolve.causes import Cause, classify_error
 from evolve.errors import EvolveError, OutageError
+from evolve.evaluation.conversation import TO_USER
 from evolve.evaluation.credentials import expiries
 from evolve.evaluation.evaluator import Evaluator
 from evolve.evaluation.probe import probe
 from evolve.evaluation.sandboxed import SandboxedRunner
+from evolve.evaluation.services import review_services
 from evolve.files import write_atomically
 from evolve.harness import MANIFEST, Harness
 from evolve.settings import Workspace
@@ -56,7 +58,11 @@ def run_checks(
     yield attempt("store", lambda: _store(workspace))
     if tasks:
         yield _tasks(tasks)
+    services = attempt("services", lambda: _services(workspace, tasks))
+    if workspace.settings.services or services.status != "ok":
+        yield services
     if tasks and harness:
+        yield from _conversations(harness, tasks)
         sandbox = attempt("sandbox", lambda: _sandbox(harness, tasks, evaluator))
         yield sandbox
         if not sandbox.error:
@@ -116,6 +122,22 @@ def _tasks(tasks: Sequence[Task]) -> Check:
         advice = 'Add tasks, or set `split = "…"` under [metadata] in task.toml.'
         return Check("tasks", "warning", f"No task is in {' or '.join(empty)} ({found}). {advice}")
     return Check("tasks", "ok", found)
+
+
+def _services(workspace: Workspace, tasks: Sequence[Task]) -> Check:
+    if warnings := list(review_services(workspace.settings, tasks)):
+        return Check("services", "warning", " ".join(warnings))
+    return Check("services", "ok", ", ".join(workspace.settings.services))
+
+
+def _conversations(harness: Harness, tasks: Sequence[Task]) -> Iterator[Check]:
+    talking = [task.name for task in tasks if task.config.user]
+    if talking and not any(TO_USER.encode() in data for data in harness.files.values()):
+        message = (
+            f"{len(talking)} of the tasks have a user, such as {talking[0]}, but the harness never prints "
+            f'{{"{TO_USER}": …}}, so it will hear only their first message. See docs/production.md.'
+        )
+        yield Check("conversations", "warning", message)
 
 
 def _sandbox(harness: Harness, tasks: Sequence[Task], evaluator: Evaluator) -> Check:

@@ -242,7 +242,7 @@ class Evaluator:
                 if self._lost >= LOST_IN_A_ROW:
                     self._stop(rollout)
             self._raise_if_stopped()
-        elif job.prefix and job.prefix.reward is not None:
+        elif job.prefix and job.prefix.reward is not None and not result.undecided:
             # The verifier worked on the other half of the pair, so this harness is what keeps breaking it.
             # Left unscored, a candidate could drop its losses from the comparison.
             return self.journal.add(_as_failure(result), None, self.run_key)

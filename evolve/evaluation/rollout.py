@@ -31,6 +31,8 @@ class Rollout:
     replayed_calls: int = 0
     violations: tuple[str, ...] = ()
     """What the verifier reported, and each closed service that the harness tried to reach."""
+    unmet: tuple[str, ...] = ()
+    """Each of the task's judges that did not pass, with its reason."""
     command: tuple[str, ...] = ()
     """What `evolve record` ran. Such a rollout has no harness hash, no task and no reward."""
 

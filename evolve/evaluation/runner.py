@@ -46,6 +46,8 @@ class Result:
     """As `evolve.traces.native.dump_trace` writes it."""
     outage: bool = False
     """Whether the provider or the sandbox broke, which is likely to break other tasks too."""
+    undecided: bool = False
+    """Whether the judge or the simulated user broke, which is never the harness's failure."""
 
 
 class Runner(Protocol):

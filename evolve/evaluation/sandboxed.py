@@ -11,9 +11,13 @@ from typing import Any, Protocol
 from evolve.causes import Cause
 from evolve.diagnosis import examine
 from evolve.evaluation.checkouts import Checkouts
-from evolve.evaluation.ending import NOT_FOUND, describe_exit, failure_of
+from evolve.evaluation.conversation import VARIABLE, Conversation
+from evolve.evaluation.ending import NOT_FOUND, Failure, describe_exit, failure_of
+from evolve.evaluation.judges import JudgeError, Transcript
 from evolve.evaluation.launch import gateway_variables, launch
 from evolve.evaluation.runner import Job, Result
+from evolve.evaluation.scoring import score
+from evolve.evaluation.services import service_variables, start_stubs
 from evolve.files import digest
 from evolve.gateway import Gateway, Recording, Session
 from evolve.harness import Harness
@@ -49,9 +53,15 @@ class Observed:
 
     trace: Trace
     completed: Completed | None = None
+    seconds: float = 0.0
+    """The agent's own, as if every call had been live and the provider healthy."""
+    failure: Failure | None = None
     verified: Verified | None = None
+    unmet: tuple[str, ...] = ()
     fault: str | None = None
     """What went wrong with the sandbox itself."""
+    undecided: str | None = None
+    """What went wrong with the judge or the simulated user."""
 
 
 class SandboxedRunner:
@@ -91,17 +101,17 @@ class SandboxedRunner:
             model=model,
             answer=trace.answer or "",
             exit_code=observed.completed.exit_code if observed.completed else None,
-            seconds=_seconds(observed.completed, session),
+            seconds=observed.seconds,
             tokens=recording.usage.total,
             cost_usd=recording.cost_usd,
             live_calls=recording.live_calls,
             replayed_calls=recording.replayed_calls,
-            **_judge(observed, session, job.task),
+            **_outcome(observed, session),
         )
         trace.reward, trace.cause = rollout.reward, rollout.cause
         trace.error = rollout.error or trace.error
         outage = bool(session.outage or observed.fault)
-        return Result(rollout, recording.to_bytes(), dump_trace(trace), outage)
+        return Result(rollout, recording.to_bytes(), dump_trace(trace), outage, bool(observed.undecided))
 
     def import_problem(self, harness: Harness, task: Task) -> str | None:
         """Start the harness for real, in any language, and stop it at its first model call."""
@@ -110,7 +120,7 @@ class SandboxedRunner:
         with self.gateway.session(role="model", seed=0, prefix=Recording(), on_miss="error") as session:
             try:
                 with self._box(job, session) as box:
-                    completed = self._run_agent(box, session, job, model, limit)
+                    completed = self._run_agent(box, session, job, model, limit, Conversation(task, session))
             except RequirementsError as error:
                 completed = _not_installed(error)
             started = session.miss or session.recording.calls or completed.timed_out
@@ -121,16 +131,24 @@ class SandboxedRunner:
         self._checkouts.close()
 
     def _observe(self, session: Session, job: Job, model: str) -> Observed:
+        conversation, limit = Conversation(job.task, session), job.task.config.agent.timeout_sec
         try:
             with self._box(job, session) as box:
-                completed = self._run_agent(box, session, job, model, job.task.config.agent.timeout_sec)
-                observed = Observed(_trace(session, job, completed), completed)
+                completed = self._run_agent(box, session, job, model, limit, conversation)
+                trace = _trace(session, job, completed)
+                transcript = Transcript(conversation.turns(completed.stdout), trace.steps)
+                trace.answer = transcript.said
+                seconds = max(0.0, completed.seconds - _grace(session, conversation))
+                failure = failure_of(completed, trace, seconds=seconds, limit=limit)
+                observed = Observed(trace, completed, seconds, failure, undecided=conversation.problem)
                 # A harness that crashed or hung earns nothing, but its violations must still be found.
-                if not session.stopped.is_set():
-                    observed.verified = self._verify(box, job, observed.trace)
+                if not session.stopped.is_set() and not observed.undecided:
+                    self._verify(box, session, job.task, observed, transcript)
         except RequirementsError as error:  # they are the harness's own, so a mutant that breaks them fails
             completed = _not_installed(error)
-            return Observed(_trace(session, job, completed), completed, Verified(0.0, None, completed))
+            trace = _trace(session, job, completed)
+            failure = failure_of(completed, trace, seconds=0, limit=limit)
+            return Observed(trace, completed, 0.0, failure, Verified(0.0, None, completed))
         except SandboxError as error:
             return Observed(_trace(session, job, None), fault=str(error))
         return observed
@@ -142,28 +160,41 @@ class SandboxedRunner:
             self._checkouts.folder(job.harness) as folder,
             self.sandboxes.open(job.task, job.harness, folder, session.socket) as box,
         ):
+            start_stubs(box, job.task, session)
             yield box
 
-    def _run_agent(self, box: Any, session: Session, job: Job, model: str, limit: float) -> Completed:
+    def _run_agent(
+        self, box: Any, session: Session, job: Job, model: str, limit: float, conversation: Conversation
+    ) -> Completed:
         def grace() -> float:
-            if session.stopped.is_set():
+            if session.stopped.is_set() or conversation.problem:
                 return -math.inf  # nothing that it does now can count
-            return session.waited - session.replayed_seconds
+            return _grace(session, conversation)
 
         variables = gateway_variables(box.gateway_url, session.key, model)
-        variables |= {name: box.gateway_url + path for name, path in session.service_paths.items()}
-        if self.settings.network.allowed_hosts:
-            variables |= dict.fromkeys(("HTTPS_PROXY", "https_proxy"), box.gateway_url)
-            variables |= dict.fromkeys(("NO_PROXY", "no_proxy"), "127.0.0.1,localhost")
+        variables |= service_variables(self.settings, session, box.gateway_url)
+        talk = conversation.hear if job.task.config.user else None
+        variables |= {VARIABLE: "1"} if talk else {}
         start = launch(job.harness.manifest, str(box.harness_path), job.task.instruction, variables)
-        completed: Completed = box.run_agent(start.command, start.env, limit, grace=grace)
+        completed: Completed = box.run_agent(start.command, start.env, limit, grace=grace, talk=talk)
         return completed
 
-    def _verify(self, box: Any, job: Job, trace: Trace) -> Verified:
-        answer = (trace.answer or "").encode(errors="replace")
-        files = {"answer.txt": answer, "transcript.json": dump_trace(trace)}
-        verified: Verified = box.run_verifier(job.task.config.verifier.timeout_sec, files=files)
-        return verified
+    def _verify(
+        self, box: Any, session: Session, task: Task, observed: Observed, transcript: Transcript
+    ) -> None:
+        try:
+            observed.verified, ruling = score(
+                box,
+                task,
+                observed.trace,
+                transcript,
+                judges=task.config.judges,
+                rubric_session=None if observed.failure else session,
+                verifier_session=session if self.settings.judge else None,
+            )
+            observed.unmet = tuple(map(redact, ruling.unmet))
+        except JudgeError as error:
+            observed.undecided = redact(str(error))
 
 
 def _not_installed(error: RequirementsError) -> Completed:
@@ -179,11 +210,12 @@ def _trace(session: Session, job: Job, completed: Completed | None) -> Trace:
     return trace
 
 
-def _seconds(completed: Completed | None, session: Session) -> float:
-    return max(0.0, completed.seconds - session.waited + session.replayed_seconds) if completed else 0.0
+def _grace(session: Session, conversation: Conversation) -> float:
+    """The sandbox's clock stands still while the user writes, so the user's calls must not count twice."""
+    return session.waited - session.replayed_seconds - conversation.grace
 
 
-def _judge(observed: Observed, session: Session, task: Task) -> dict[str, Any]:
+def _outcome(observed: Observed, session: Session) -> dict[str, Any]:
     """The reward, the cause, the error and the violations."""
     completed, verified = observed.completed, observed.verified
     if session.outage:
@@ -191,14 +223,13 @@ def _judge(observed: Observed, session: Session, task: Task) -> dict[str, Any]:
     if completed is None:
         return {"cause": Cause.SANDBOX_FAILED, "error": observed.fault}
     if verified is None or session.miss:
-        return {"cause": Cause.UNKNOWN, "error": session.miss}
+        return {"cause": Cause.UNKNOWN, "error": session.miss or observed.undecided}
     violations = (*verified.violations, *(f"closed service: {name}" for name in session.refused_services))
-    limit = task.config.agent.timeout_sec
-    if failure := failure_of(completed, observed.trace, seconds=_seconds(completed, session), limit=limit):
+    if failure := observed.failure:
         return {"reward": 0.0, "cause": failure.cause, "error": failure.error, "violations": violations}
     if verified.reward is None:
         return {"cause": Cause.SANDBOX_FAILED, "error": verified.problem}
     cause = examine(observed.trace).cause
     # An outage that the gateway did not declare was injected, and the harness ended normally after it.
     cause = Cause.NONE if cause.is_outage else cause
-    return {"reward": verified.reward, "cause": cause, "violations": violations}
+    return {"reward": verified.reward, "cause": cause, "violations": violations, "unmet": observed.unmet}

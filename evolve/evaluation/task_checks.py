@@ -3,16 +3,20 @@
 import logging
 import time
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
 from typing import Literal
 
 from evolve.errors import InputError
+from evolve.evaluation.judges import JudgeError, Ruling, Transcript, Turn
+from evolve.evaluation.scoring import score
+from evolve.evaluation.services import service_variables, start_stubs
+from evolve.gateway import Gateway, Session
 from evolve.sandbox import Box, Completed, Sandboxes, Verified
 from evolve.tasks import Task
 from evolve.traces import Step, Trace
-from evolve.traces.native import dump_trace
 
 # Every file of less than 1 MB, each after its name.
 _DUMP = """find . -type f -size -2048 ! -path '*/.git/*' \\
@@ -25,19 +29,30 @@ log = logging.getLogger(__name__)
 @dataclass(frozen=True)
 class TaskProblem:
     task: str
-    check: Literal["solution", "nothing", "dump", "verifier", "environment", "duplicate", "group"]
+    check: Literal["solution", "nothing", "dump", "verifier", "environment", "duplicate", "group", "judge"]
     message: str
     is_error: bool = True
     """False for what deserves a look, and does not make the task's results wrong."""
 
 
-def check_tasks(tasks: Sequence[Task], sandboxes: Sandboxes, *, parallel: int = 1) -> list[TaskProblem]:
-    """Run each task's verifier after its solution, after nothing, and after a dump of its files."""
+def check_tasks(
+    tasks: Sequence[Task],
+    sandboxes: Sandboxes,
+    *,
+    parallel: int = 1,
+    gateway: Gateway | None = None,
+    on_solved: Callable[[Task, Transcript], None] = lambda task, transcript: None,
+) -> list[TaskProblem]:
+    """Run each task's verifier after its solution, after nothing, and after a dump of its files.
+
+    The gateway serves stub services, and verifiers that call the judge. No rubric is put to a model.
+    """
+    bench = _Bench(sandboxes, gateway, on_solved)
     problems = []
     reported = time.monotonic()
     pool = ThreadPoolExecutor(parallel)
     try:
-        for done, found in enumerate(pool.map(lambda task: _check(task, sandboxes), tasks), 1):
+        for done, found in enumerate(pool.map(lambda task: _check(task, bench), tasks), 1):
             problems += found
             if time.monotonic() - reported > _SECONDS_BETWEEN_LINES:
                 reported = time.monotonic()
@@ -78,34 +93,47 @@ def _alike(tasks: Sequence[Task], key: Callable[[Task], str]) -> list[tuple[Task
     ]
 
 
-def _check(task: Task, sandboxes: Sandboxes) -> list[TaskProblem]:
+def _check(task: Task, bench: "_Bench") -> list[TaskProblem]:
     try:
-        idle = _attempt(task, sandboxes, lambda box: Completed(0, "", "", 0))[1]
+        idle = bench.attempt(task, lambda box, env: Completed(0, "", "", 0))[1]
         if idle.reward is None:
             return [TaskProblem(task.name, "verifier", str(idle.problem))]
-        dumped = _attempt(task, sandboxes, lambda box: box.run_agent(["sh", "-c", _DUMP], {}, 120))[1]
-        problems = [_unsolved(task, sandboxes), _shortcut(task, "nothing", "Doing nothing", idle)]
+        dumped = idle
+        if (task.path / "environment").is_dir() or task.config.environment.docker_image:
+            dumped = bench.attempt(task, lambda box, env: box.run_agent(["sh", "-c", _DUMP], {}, 120))[1]
+        problems = [_unsolved(task, bench), _shortcut(task, "nothing", "Doing nothing", idle)]
+    except JudgeError as error:
+        return [TaskProblem(task.name, "verifier", str(error))]
     except InputError as error:  # say, a Dockerfile that does not build
         return [TaskProblem(task.name, "environment", str(error))]
-    if dumped.reward is None or dumped.reward > idle.reward:
+    # Only a model could tell a dump from an answer that meets a rubric.
+    has_rubric = task.config.judges and task.config.judges.rubric
+    if dumped.reward is None or (dumped.reward > idle.reward and not has_rubric):
         problems.append(_shortcut(task, "dump", "An answer that only holds every file", dumped))
     return [problem for problem in problems if problem]
 
 
-def _unsolved(task: Task, sandboxes: Sandboxes) -> TaskProblem | None:
+def _unsolved(task: Task, bench: "_Bench") -> TaskProblem | None:
     if task.solution is None:
         message = "It has no solution/solve.sh, so nothing shows that it can be solved. Add one."
         return TaskProblem(task.name, "solution", message, is_error=False)
     limit = task.config.agent.timeout_sec
-    ran, verified = _attempt(task, sandboxes, lambda box: box.run_solution(limit))
+    ran, verified, ruling = bench.attempt(
+        task, lambda box, env: box.run_solution(limit, env=env), solves=True
+    )
     if ran.timed_out:
         message = f"Its solution does not end within {limit:g} s. Raise `agent.timeout_sec`, or correct it."
         return TaskProblem(task.name, "solution", message)
     if verified.reward is None:
         return TaskProblem(task.name, "verifier", str(verified.problem))
     if verified.reward == 1:
+        bench.on_solved(task, _transcript(task, ran))
         return None
-    said = _last_line(ran.stderr) or _last_line(verified.completed.stdout + verified.completed.stderr)
+    said = (
+        _last_line(ran.stderr)
+        or "; ".join(ruling.unmet)
+        or _last_line(verified.completed.stdout + verified.completed.stderr)
+    )
     message = (
         f"Its solution earns {verified.reward:g}, not 1 (exit status {ran.exit_code}, answer "
         f"{ran.stdout.strip()[:100]!r}{said and '; ' + said}). Correct solution/solve.sh or tests/test.sh."
@@ -124,13 +152,45 @@ def _shortcut(
     return TaskProblem(task.name, check, message, is_error=verified.reward == 1)
 
 
-def _attempt(task: Task, sandboxes: Sandboxes, act: Callable[[Box], Completed]) -> tuple[Completed, Verified]:
-    with sandboxes.open(task, None, None) as box:
-        ran = act(box)
-        steps = [Step("user", task.instruction), Step("assistant", ran.stdout)]
-        trace = Trace(task=task.name, steps=steps, answer=ran.stdout, finished=True)
-        files = {"answer.txt": ran.stdout.encode(errors="replace"), "transcript.json": dump_trace(trace)}
-        return ran, box.run_verifier(task.config.verifier.timeout_sec, files=files)
+@dataclass(frozen=True)
+class _Bench:
+    sandboxes: Sandboxes
+    gateway: Gateway | None
+    on_solved: Callable[[Task, Transcript], None]
+
+    def attempt(
+        self, task: Task, act: Callable[[Box, dict[str, str]], Completed], *, solves: bool = False
+    ) -> tuple[Completed, Verified, Ruling]:
+        judges = task.config.judges
+        if judges and solves:  # a script calls none of the agent's tools
+            judges = judges.model_copy(update={"tools": []})
+        with self._open(task) as (box, session, env):
+            ran = act(box, env)
+            steps = [Step("user", task.instruction), Step("assistant", ran.stdout)]
+            trace = Trace(task=task.name, steps=steps, answer=ran.stdout, finished=True)
+            judge = session if self.gateway and self.gateway.settings.judge else None
+            scored = score(box, task, trace, _transcript(task, ran), judges=judges, verifier_session=judge)
+            if session:
+                session.raise_if_stopped()
+            return ran, *scored
+
+    @contextmanager
+    def _open(self, task: Task) -> Iterator[tuple[Box, Session | None, dict[str, str]]]:
+        gateway = self.gateway
+        needed = gateway and (task.config.services or gateway.settings.services or gateway.settings.judge)
+        with (
+            gateway.session("judge") if gateway and needed else nullcontext() as session,
+            self.sandboxes.open(task, None, None, session.socket if session else None) as box,
+        ):
+            if gateway and session:
+                start_stubs(box, task, session)
+                yield box, session, service_variables(gateway.settings, session, box.gateway_url)
+            else:
+                yield box, None, {}
+
+
+def _transcript(task: Task, ran: Completed) -> Transcript:
+    return Transcript([Turn("user", task.instruction), Turn("agent", ran.stdout)])
 
 
 def _last_line(text: str) -> str:

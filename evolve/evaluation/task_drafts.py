@@ -1,14 +1,22 @@
 """A regression task drafted from a run: its request, the files that it read, and what went wrong."""
 
+import logging
 import re
 import tempfile
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
-from evolve.diagnosis import examine
+from evolve.diagnosis import Finding, examine
 from evolve.errors import InputError
+from evolve.files import digest
 from evolve.redaction import redact
-from evolve.tasks import Blueprint
+from evolve.tasks import Blueprint, task_folders
 from evolve.traces import ToolCall, Trace
+
+log = logging.getLogger(__name__)
+
+DRAFTS = "_drafts"
 
 _PATH_KEYS = ("path", "file_path", "filePath", "file", "filename", "target_file", "absolute_path")
 _READS = re.compile(r"(?:read|view|open|cat|get)(?:_?(?:text_?)?file)?", re.IGNORECASE)
@@ -36,10 +44,49 @@ exit 1
 """
 
 
+@dataclass(frozen=True)
+class Drafted:
+    finding: str
+    folders: list[Path]
+    """Every draft for it that waits, whether this call wrote it or an earlier one."""
+
+
+def draft_for_weaknesses(
+    findings: Sequence[Finding],
+    traces: Iterable[Trace],
+    tasks_dir: Path,
+    shown: Collection[str],
+    each: int = 3,
+) -> list[Drafted]:
+    """Keep up to `each` drafts for each weakness of production that is not among those `shown` on dev."""
+    wanted: dict[str, set[str]] = {}
+    for finding in findings:
+        if finding.name not in shown:
+            wanted.setdefault(finding.name, set()).update(finding.trace_ids)
+    prefixes = {name: re.sub(r"[\W_]+", "-", name) for name in wanted}
+    waiting = {name: sorted((tasks_dir / DRAFTS).glob(f"{prefixes[name]}-{'?' * 8}")) for name in wanted}
+    # Drafts are named by their request, so one that was finished and moved up is not written again.
+    known = {path.name[-8:] for path in (*task_folders(tasks_dir), *(tasks_dir / DRAFTS).glob("*"))}
+    for trace in traces if wanted else ():
+        name = next((name for name in wanted if trace.id in wanted[name] and len(waiting[name]) < each), None)
+        if name and (said := _user_messages(trace)) and (mark := digest(said[0])[:8]) not in known:
+            known.add(mark)
+            waiting[name].append(tasks_dir / DRAFTS / f"{prefixes[name]}-{mark}")
+            draft_task(trace, waiting[name][-1], expected=[])
+    for name, folders in waiting.items():
+        advice = (
+            f"Finish its drafts in {tasks_dir / DRAFTS}: {', '.join(folder.name for folder in folders)}."
+            if folders
+            else "Add a task that does."
+        )
+        log.warning("Production shows %s, and no dev task brings it out. %s", name, advice)
+    return [Drafted(name, folders) for name, folders in waiting.items()]
+
+
 def draft_task(trace: Trace, folder: Path, *, expected: list[str]) -> None:
     """Write a draft. A run does not show what would have been right, so a person finishes it."""
-    request = next((step.text for step in trace.steps if step.role == "user" and step.text.strip()), None)
-    if request is None:
+    request, *later = _user_messages(trace) or [""]
+    if not request:
         raise InputError(f"The run {trace.id or trace.file} records no request from a user. Choose another.")
     if folder.exists():
         raise InputError(f"{folder} already exists. Choose another --name, or remove it.")
@@ -51,6 +98,7 @@ def draft_task(trace: Trace, folder: Path, *, expected: list[str]) -> None:
         solution=_UNWRITTEN_SOLUTION,
         files={name: redact(text) for name, text in files.items()},
         test_files={"expected.txt": "\n".join([*lines, ""])} if lines else {},
+        config={"user": {"script": [redact(text) for text in later]}} if later else {},
     )
     folder.parent.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(prefix=".drafting-", dir=folder.parent) as staging:
@@ -59,6 +107,19 @@ def draft_task(trace: Trace, folder: Path, *, expected: list[str]) -> None:
         blueprint.write(draft, family="regression", split="dev")
         (draft / "NOTES.md").write_bytes(redact(_notes(trace, list(files))).encode(errors="replace"))
         draft.rename(folder)
+
+
+def _user_messages(trace: Trace) -> list[str]:
+    """The request, and each message that answers a reply. One that follows a tool call is the harness's."""
+    said: list[str] = []
+    is_their_turn = True
+    for step in trace.steps:
+        if step.role == "user" and step.text.strip() and is_their_turn and not (said and step.agent):
+            said.append(step.text.encode(errors="replace").decode())
+            is_their_turn = False
+        elif step.role == "assistant" and not step.agent:
+            is_their_turn = not said or (bool(step.text.strip()) and not step.calls)
+    return said
 
 
 def _files_read(trace: Trace) -> dict[str, str]:
@@ -112,7 +173,7 @@ def _notes(trace: Trace, files: list[str]) -> str:
             f"Files rebuilt from what the run read, which may be cut short: {', '.join(files) or 'none'}.",
             "",
             "1. Read instruction.md and environment/ for private data, and add the files that are missing.",
-            "2. Finish tests/test.sh and solution/solve.sh.",
+            "2. Finish tests/test.sh and solution/solve.sh, and read any [user] script in task.toml.",
             "3. Run `evolve tasks check` on this folder, then move it in among the tasks.",
             "",
             f"The run made {len(trace.calls)} tool calls:",

@@ -9,6 +9,7 @@ from pathlib import Path
 
 from evolve.errors import InputError
 from evolve.evaluation.task_checks import check_tasks
+from evolve.gateway import Gateway
 from evolve.sandbox import Sandboxes
 from evolve.tasks import Family, Split, Task, load_task
 
@@ -30,6 +31,7 @@ def generate_tasks(
     split: Split | None = None,
     known: Sequence[Task] = (),
     parallel: int = 1,
+    gateway: Gateway | None = None,
 ) -> list[Task]:
     """Add `count` tasks of each family to a folder, all unlike the known ones. On an error, add none."""
     folder.mkdir(parents=True, exist_ok=True)
@@ -38,7 +40,7 @@ def generate_tasks(
     with tempfile.TemporaryDirectory(prefix=".generating-", dir=folder) as staging:
         for family in families:
             fresh = _fresh(family, Path(staging), seed, split, seen)
-            made += _verified(family, fresh, count, sandboxes, parallel)
+            made += _verified(family, fresh, count, sandboxes, parallel, gateway)
         if taken := [task.name for task in made if (folder / task.name).exists()]:
             raise InputError(f"{folder / taken[0]} exists, with other content. Rename it, or change --seed.")
         return [load_task(task.path.rename(folder / task.name)) for task in made]
@@ -62,14 +64,21 @@ def _fresh(family: Family, staging: Path, seed: int, split: Split | None, seen: 
 
 
 def _verified(
-    family: Family, fresh: Iterator[Task], count: int, sandboxes: Sandboxes, parallel: int
+    family: Family,
+    fresh: Iterator[Task],
+    count: int,
+    sandboxes: Sandboxes,
+    parallel: int,
+    gateway: Gateway | None,
 ) -> list[Task]:
     sound: list[Task] = []
     faulty = 0
     while len(sound) < count:
         batch = list(itertools.islice(fresh, count - len(sound)))
         problems = {
-            each.task: each for each in check_tasks(batch, sandboxes, parallel=parallel) if each.is_error
+            each.task: each
+            for each in check_tasks(batch, sandboxes, parallel=parallel, gateway=gateway)
+            if each.is_error
         }
         for task in batch:
             if task.name not in problems:

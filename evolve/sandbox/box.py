@@ -44,6 +44,7 @@ class Box:
         self._another = another
         self._stack = stack
         self._services: list[Service] = []
+        self._states: dict[str, dict[str, bytes]] = {}
         self._wrecked: Completed | None = None
         self._untouched = True
 
@@ -65,6 +66,13 @@ class Box:
         service.start(folder, command, env or {}, timeout)
         self._services.append(service)
         return service
+
+    def stop_services(self) -> dict[str, dict[str, bytes]]:
+        """End every service, and give the files that each has left in its $STATE_DIR."""
+        while self._services:
+            service = self._services.pop()
+            self._states[service.name] = service.stop()
+        return self._states
 
     def run_agent(
         self,
@@ -106,11 +114,10 @@ class Box:
         self._link.put_folder(self._task.path / "tests", "/tests", scripts=True)
         for name, data in (files or {}).items():
             self._link.put(f"/logs/agent/{name}", data)
-        while self._services:
-            service = self._services.pop()
-            self._link.put(f"/logs/services/{service.name}", b"", 0o040755)
-            for name, data in service.stop().items():
-                self._link.put(f"/logs/services/{service.name}/{name}", data)
+        for service, state in self.stop_services().items():
+            self._link.put(f"/logs/services/{service}", b"", 0o040755)
+            for name, data in state.items():
+                self._link.put(f"/logs/services/{service}/{name}", data)
         env = {"PYTHONNOUSERSITE": "1", **self._task.config.verifier.env, **(env or {})}
         completed = self._run(["/tests/test.sh"], env, layout.OWN_PYTHON, gateway_socket, timeout, grace)
         reward, problem, violations = self._score(completed, timeout)

@@ -13,7 +13,7 @@ class Blueprint:
     instruction: str
     test: str
     """`tests/test.sh`."""
-    solution: str
+    solution: str | None
     """`solution/solve.sh`. Its standard output is its answer."""
     files: Mapping[str, str] = field(default_factory=dict)
     """What goes into `environment/`, by relative path."""
@@ -31,7 +31,7 @@ class Blueprint:
             "instruction.md": self.instruction.strip() + "\n",
             "task.toml": tomlkit.dumps(config),
             "tests/test.sh": self.test,
-            "solution/solve.sh": self.solution,
+            **({"solution/solve.sh": self.solution} if self.solution else {}),
         }
         for name, text in contents.items():
             (folder / name).parent.mkdir(parents=True, exist_ok=True)

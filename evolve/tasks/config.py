@@ -3,11 +3,13 @@
 import difflib
 import re
 from pathlib import PurePosixPath
-from typing import Annotated, Any, Literal, get_args
+from typing import Annotated, Any, Literal, Self, get_args
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, field_validator, model_validator
 
 from evolve.settings.model import FaultSettings
+from evolve.settings.services import ServiceName
+from evolve.tasks.cast import JudgesConfig, StubConfig, UserConfig
 
 Split = Literal["dev", "gate", "audit"]
 SPLITS: tuple[Split, ...] = get_args(Split)
@@ -129,6 +131,20 @@ class TaskConfig(_Table):
     solution: SolutionConfig = Field(default_factory=SolutionConfig)
     steps: list[Any] = Field(default_factory=list)
     artifacts: list[Any] = Field(default_factory=list)
+    user: UserConfig | None = None
+    services: dict[ServiceName, StubConfig] = Field(default_factory=dict)
+    judges: JudgesConfig | None = None
+
+    @model_validator(mode="after")
+    def _has_each_stub(self) -> Self:
+        if absent := [
+            name for name in (self.judges.states if self.judges else ()) if name not in self.services
+        ]:
+            raise ValueError(
+                f"`state` names the service `{absent[0]}`, of which the task has no stub; "
+                f"add [services.{absent[0]}], or import with --service {absent[0]}=FOLDER"
+            )
+        return self
 
     def unsupported(self) -> list[str]:
         """What the task asks for and cannot be measured without."""

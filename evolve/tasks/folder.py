@@ -56,7 +56,12 @@ def load_task(folder: Path) -> Task:
     if not instruction or "\0" in instruction:
         problem = "is not text" if instruction else "is empty"
         raise InputError(f"{folder / 'instruction.md'} {problem}. {_REQUIRED['instruction.md']}")
-    return Task(folder.absolute().name, folder.resolve(), instruction, config)
+    task = Task(folder.absolute().name, folder.resolve(), instruction, config)
+    if absent := [name for name in config.services if not task.stub_folder(name).is_dir()]:
+        raise InputError(
+            f"{folder / 'task.toml'}: `services.{absent[0]}` has no files. Put them in services/{absent[0]}/."
+        )
+    return task
 
 
 def task_folders(folder: Path, _above: frozenset[Path] = frozenset()) -> Iterator[Path]:

@@ -55,7 +55,17 @@ class Task:
     def question(self) -> str:
         """The hash of what the agent is given. Two tasks that share it are duplicates."""
         words = self.instruction.casefold().split()
-        return digest(words, hash_task(self.path / "environment"), self.config.environment.docker_image)
+        given: list[object] = [
+            words,
+            hash_task(self.path / "environment"),
+            self.config.environment.docker_image,
+        ]
+        if self.config.user or self.config.services:
+            given += [self.config.user and self.config.user.model_dump(), hash_task(self.path / "services")]
+        return digest(*given)
+
+    def stub_folder(self, service: str) -> Path:
+        return self.path / "services" / service
 
     def _file(self, name: str) -> Path | None:
         return self.path / name if (self.path / name).is_file() else None

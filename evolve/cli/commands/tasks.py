@@ -1,4 +1,4 @@
-"""`evolve tasks`: list, check, generate and draft tasks."""
+"""`evolve tasks`: list, check, generate, import and draft tasks."""
 
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -6,9 +6,10 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from evolve.cli import output
+from evolve.cli.task_import import import_tasks
+from evolve.cli.task_tables import show_problems, show_tasks
 
 if TYPE_CHECKING:
-    from evolve.evaluation.task_checks import TaskProblem
     from evolve.settings import Workspace
     from evolve.tasks import Split, Task
     from evolve.traces import Trace
@@ -21,11 +22,12 @@ SplitOption = Annotated[str | None, typer.Option(help="dev, gate or audit.")]
 
 def register(app: typer.Typer) -> None:
     tasks = typer.Typer(
-        help="List, check, generate and draft tasks.", no_args_is_help=True, rich_markup_mode=None
+        help="List, check, generate, import and draft tasks.", no_args_is_help=True, rich_markup_mode=None
     )
     tasks.command("list")(list_tasks)
     tasks.command()(check)
     tasks.command()(generate)
+    tasks.command("import")(import_tasks)
     tasks.command("from-trace")(from_trace)
     app.add_typer(tasks, name="tasks")
 
@@ -35,29 +37,37 @@ def list_tasks(chosen: Chosen = None, split: SplitOption = None, json: output.Js
     from evolve.settings import Workspace
 
     tasks, _ = _choose(Workspace.open(), chosen or [], _split(split))
-    _show_tasks(tasks, json)
+    show_tasks(tasks, json)
 
 
-def check(chosen: Chosen = None, split: SplitOption = None, json: output.JsonFlag = False) -> None:
+def check(
+    chosen: Chosen = None,
+    split: SplitOption = None,
+    repeats: Annotated[
+        int, typer.Option(min=0, help="How often the judge is asked about one transcript; 0 asks it nothing.")
+    ] = 3,
+    json: output.JsonFlag = False,
+) -> None:
     """Prove that each solution passes, that doing nothing or dumping files fails, and that no task leaks."""
     from dataclasses import asdict
 
     from evolve.errors import InputError
-    from evolve.evaluation.task_checks import check_tasks, find_duplicates
-    from evolve.sandbox import Sandboxes
+    from evolve.evaluation.task_review import review_tasks
     from evolve.settings import Workspace
 
+    if repeats == 1:
+        raise InputError("--repeats is 1, and one judgement cannot disagree with itself. Give 0, 2 or more.")
     workspace = Workspace.open()
     tasks, others = _choose(workspace, chosen or [], _split(split))
-    with Sandboxes(workspace.settings.sandbox, private=[workspace.root]) as sandboxes:
-        problems = check_tasks(tasks, sandboxes, parallel=workspace.settings.rollouts.parallel)
-    names = {task.name for task in tasks}
-    problems += [problem for problem in find_duplicates([*tasks, *others]) if problem.task in names]
+    problems, judge = review_tasks(workspace, tasks, others, repeats)
     faulty = {problem.task for problem in problems if problem.is_error}
     if json:
-        output.print_json({"ok": not faulty, "tasks": len(tasks), "problems": list(map(asdict, problems))})
+        found = {"problems": list(map(asdict, problems)), "judge": judge and judge.to_json()}
+        output.print_json({"ok": not faulty, "tasks": len(tasks), **found})
     else:
-        _show_problems(problems)
+        show_problems(problems)
+        if judge:
+            output.say(judge.describe())
         output.say(f"{len(tasks) - len(faulty)} of {len(tasks)} tasks pass the checks.", "bold")
     if faulty:
         raise typer.Exit(InputError.exit_status)
@@ -76,6 +86,7 @@ def generate(
     """Make fresh tasks from seeded families, and keep those that pass the checks."""
     from evolve.errors import InputError
     from evolve.evaluation.task_generation import generate_tasks
+    from evolve.gateway import Budget, Gateway
     from evolve.sandbox import Sandboxes
     from evolve.settings import Workspace
     from evolve.tasks import find_families
@@ -90,7 +101,11 @@ def generate(
     if unknown := [name for name in family or [] if name not in families]:
         raise InputError(f"There is no task family `{unknown[0]}`. Choose from: {', '.join(families)}.")
     folder = out or workspace.tasks_dir
-    with Sandboxes(workspace.settings.sandbox, private=[workspace.root]) as sandboxes:
+    settings = workspace.settings
+    with (
+        Gateway(settings, Budget(settings.budget)) as gateway,
+        Sandboxes(settings.sandbox, private=[workspace.root]) as sandboxes,
+    ):
         made = generate_tasks(
             [families[name] for name in dict.fromkeys(family or families)],
             folder,
@@ -99,9 +114,10 @@ def generate(
             seed=seed,
             split=_split(split),
             known=_tasks_in(*{workspace.tasks_dir, folder.resolve()}),
-            parallel=workspace.settings.rollouts.parallel,
+            parallel=settings.rollouts.parallel,
+            gateway=gateway,
         )
-    _show_tasks(made, json)
+    show_tasks(made, json)
 
 
 def from_trace(
@@ -117,7 +133,7 @@ def from_trace(
     import re
 
     from evolve.errors import InputError
-    from evolve.evaluation.task_drafts import draft_task
+    from evolve.evaluation.task_drafts import DRAFTS, draft_task
     from evolve.files import digest
     from evolve.settings import Workspace
 
@@ -128,7 +144,7 @@ def from_trace(
     workspace = Workspace.open()
     trace = _find_trace(workspace, source, run)
     name = name or f"regression-{digest(trace.id, [step.text for step in trace.steps])[:8]}"
-    folder = workspace.tasks_dir / "_drafts" / name
+    folder = workspace.tasks_dir / DRAFTS / name
     draft_task(trace, folder, expected=expect or [])
     if json:
         output.print_json({"name": name, "path": str(folder)})
@@ -198,31 +214,3 @@ def _choose(workspace: "Workspace", chosen: list[str], split: str | None) -> "tu
             f"None of these tasks is in the {split} split. Choose another, or leave --split out."
         )
     return list(tasks.values()), [task for task in every if task.path not in tasks]
-
-
-def _show_tasks(tasks: "list[Task]", as_json: bool) -> None:
-    from collections import Counter
-
-    from rich.table import Column, Table
-
-    from evolve.tasks import SPLITS
-
-    if as_json:
-        keys = ("name", "split", "family", "group", "must_pass", "hash", "path")
-        output.print_json({"tasks": [{key: getattr(task, key) for key in keys} for task in tasks]})
-        return
-    table = Table(Column("task", overflow="fold"), "split", "family", "", box=None, pad_edge=False)
-    for task in sorted(tasks, key=lambda task: (SPLITS.index(task.split), task.name)):
-        marks = ["must_pass"] * task.must_pass + ["faults"] * (task.config.metadata.faults is not None)
-        table.add_row(
-            output.printable(task.name), task.split, output.printable(task.family), ", ".join(marks)
-        )
-    output.console().print(table)
-    counts = Counter(task.split for task in tasks)
-    output.say("\n" + ", ".join(f"{counts[split]} {split}" for split in SPLITS) + ".", "bold")
-
-
-def _show_problems(problems: "list[TaskProblem]") -> None:
-    for problem in sorted(problems, key=lambda problem: (problem.is_error, problem.task)):
-        mark, style = ("fault", "red") if problem.is_error else ("note", "yellow")
-        output.say(f"{mark}: {problem.task}: {problem.message}", style)

@@ -1,12 +1,14 @@
 """Ray's workers behind the interface of local sandboxes."""
 
+import itertools
 import socket
+import tempfile
 import threading
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import ray
 
@@ -17,6 +19,14 @@ from evolve.files import digest
 from evolve.harness import Harness
 from evolve.sandbox import Completed, SandboxError, Verified
 from evolve.tasks import Task
+
+# Connections that start here count down, and those that start at a worker count up.
+_DIALLED = itertools.count(-1, -1)
+
+
+class RemoteService(NamedTuple):
+    socket: Path
+    """Here, and relayed to a stub service on the worker."""
 
 
 class RaySandboxes:
@@ -49,6 +59,7 @@ class RaySandboxes:
                 yield box
             finally:
                 box.ended.set()
+                box.listeners.close()
                 with suppress(SandboxError):
                     hand.call("close")
             relay.result()  # if the relay broke, the harness failed through no fault of its own
@@ -73,6 +84,7 @@ class RayBox:
     def __init__(self, hand: Hand) -> None:
         self.harness_path = self.gateway_url = ""
         self.ended = threading.Event()
+        self.listeners = ExitStack()
         self._hand = hand
         self._targets: dict[str, Path] = {}
         self._connections: dict[int, socket.socket] = {}
@@ -87,6 +99,25 @@ class RayBox:
         self._targets[name] = gateway_socket
         return name
 
+    def start_service(
+        self, name: str, folder: Path, command: Sequence[str], *, env: Mapping[str, str]
+    ) -> RemoteService:
+        """The worker has its own copy of the task, and so of `folder`."""
+        self._hand.call("start_service", name, list(command), dict(env))
+        scratch = self.listeners.enter_context(
+            tempfile.TemporaryDirectory(prefix="evolve-relay-", dir="/tmp")
+        )
+        server = self.listeners.enter_context(socket.socket(socket.AF_UNIX))
+        server.bind(f"{scratch}/stub")
+        server.listen(128)
+        server.settimeout(0.5)  # closing it would not end `accept`
+        threading.Thread(target=self._accept, args=(server, name), daemon=True).start()
+        return RemoteService(Path(scratch, "stub"))
+
+    def stop_services(self) -> dict[str, dict[str, bytes]]:
+        states: dict[str, dict[str, bytes]] = self._hand.call("stop_services")
+        return states
+
     def run_agent(
         self,
         command: Sequence[str],
@@ -100,7 +131,15 @@ class RayBox:
         completed: Completed = self._hand.call("run_agent", list(command), dict(env), timeout, bool(talk))
         return completed
 
-    def run_verifier(self, timeout: float, *, gateway_socket: Path | None = None, **options: Any) -> Verified:
+    def run_verifier(
+        self,
+        timeout: float,
+        *,
+        gateway_socket: Path | None = None,
+        grace: Callable[[], float] = float,
+        **options: Any,
+    ) -> Verified:
+        self._grace = grace
         verified: Verified = self._hand.call("run_verifier", timeout, self.allow(gateway_socket), options)
         return verified
 
@@ -116,9 +155,18 @@ class RayBox:
             if not self.ended.is_set():
                 raise
         finally:
-            for connection in self._connections.values():
+            for connection in list(self._connections.values()):
                 with suppress(OSError):
                     connection.shutdown(socket.SHUT_RDWR)
+
+    def _accept(self, server: socket.socket, stub: str) -> None:
+        with suppress(OSError, SandboxError):
+            while not self.ended.is_set():
+                with suppress(TimeoutError):
+                    connection, number = server.accept()[0], next(_DIALLED)
+                    self._connections[number] = connection
+                    self._hand.call("dial", stub, number)
+                    threading.Thread(target=self._answer, args=(number, connection), daemon=True).start()
 
     def _forward(self, chunk: Chunk) -> None:
         if chunk.connection not in self._connections:

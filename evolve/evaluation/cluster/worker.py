@@ -47,6 +47,8 @@ class Worker:
         self._replies: queue.SimpleQueue[str | None] = queue.SimpleQueue()
         self._connections: dict[int, socket.socket] = {}
         self._numbers = itertools.count()
+        self._stubs: dict[str, Path] = {}
+        self._task = ""
         self._grace = 0.0
 
     def ready(self) -> None:
@@ -65,7 +67,7 @@ class Worker:
         self._sandboxes.prepare(self._harnesses[harness], self._tasks[task])
 
     def open(self, harness: str, task: str, gateway: str | None) -> tuple[str, str]:
-        version = self._harnesses[harness]
+        version, self._task = self._harnesses[harness], task
         self._grace, self._events, self._replies = 0.0, queue.SimpleQueue(), queue.SimpleQueue()
         self._sandboxes.prepare(version, self._tasks[task])
         folder = self._rollout.enter_context(self._checkouts.folder(version))
@@ -73,12 +75,27 @@ class Worker:
         self._box = self._rollout.enter_context(opening)
         return str(self._box.harness_path), self._box.gateway_url
 
+    def start_service(self, name: str, command: list[str], env: dict[str, str]) -> None:
+        folder = self._tasks[self._task].stub_folder(name)
+        self._stubs[name] = self._box.start_service(name, folder, command, env=env).socket
+
+    def dial(self, stub: str, number: int) -> None:
+        """Connect to a stub service for the caller's gateway, under a number that the caller chose."""
+        connection = self._connections[number] = socket.socket(socket.AF_UNIX)
+        with suppress(OSError):  # reading then fails at once, and the caller sees the connection end
+            connection.connect(str(self._stubs[stub]))
+        threading.Thread(target=self._read, args=(connection, stub, number), daemon=True).start()
+
+    def stop_services(self) -> object:
+        return self._box.stop_services()
+
     def run_agent(self, command: list[str], env: dict[str, str], timeout: float, talks: bool) -> object:
         talk = self._talk if talks else None
         return self._box.run_agent(command, env, timeout, grace=lambda: self._grace, talk=talk)
 
     def run_verifier(self, timeout: float, gateway: str | None, options: dict[str, Any]) -> object:
-        return self._box.run_verifier(timeout, gateway_socket=self._listen(gateway), **options)
+        self._grace, socket = 0.0, self._listen(gateway)
+        return self._box.run_verifier(timeout, gateway_socket=socket, grace=lambda: self._grace, **options)
 
     def poll(self, grace: float) -> list[Chunk | Line]:
         """Take the caller's latest grace, and return what the sandbox has sent since the last poll."""
@@ -128,10 +145,11 @@ class Worker:
     def _accept(self, server: socket.socket, target: str) -> None:
         with suppress(OSError):
             while True:
-                threading.Thread(target=self._read, args=(server.accept()[0], target), daemon=True).start()
+                accepted = server.accept()[0], target, next(self._numbers)
+                threading.Thread(target=self._read, args=accepted, daemon=True).start()
 
-    def _read(self, connection: socket.socket, target: str) -> None:
-        number, events = next(self._numbers), self._events
+    def _read(self, connection: socket.socket, target: str, number: int) -> None:
+        events = self._events
         self._connections[number] = connection
         with connection, suppress(OSError):
             while data := connection.recv(2**18):

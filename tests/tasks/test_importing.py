@@ -1,0 +1,140 @@
+import json
+from pathlib import Path
+
+import pytest
+
+from evolve.errors import InputError
+from evolve.tasks import load_tasks
+from evolve.tasks.importing import ImportOptions, import_table
+
+
+@pytest.fixture
+def tasks(tmp_path):
+    (tmp_path / "tasks").mkdir()
+    return tmp_path / "tasks"
+
+
+@pytest.fixture
+def load(tmp_path, tasks):
+    def imported(text, encoding="utf-8", **options):
+        (tmp_path / "cases").write_bytes(text.encode(encoding))
+        return import_table(tmp_path / "cases", tasks, ImportOptions(**options))
+
+    return imported
+
+
+def judges(task):
+    return task.config.judges.model_dump(exclude_defaults=True)
+
+
+@pytest.mark.parametrize(
+    ("expected", "judge"),
+    [
+        ("Paris", {"contains": ["Paris"]}),
+        ("41,50", {"number": 41.5}),
+        ("$1,234.50", {"number": 1234.5}),
+        ("1.234,5", {"number": 1234.5}),
+        ("0", {"number": 0}),
+        ("0.5", {"number": 0.5}),
+        ("1,234", {"contains": ["1,234"]}),
+        ("00123", {"contains": ["00123"]}),
+        ("555 0100", {"contains": ["555 0100"]}),
+        ('{"a": null}', {"json_match": '{"a": null}'}),
+        ("[citation]", {"contains": ["[citation]"]}),
+        (False, {"contains": ["false"]}),
+        (7, {"number": 7}),
+    ],
+)
+def test_the_expected_answer_picks_its_judge(load, expected, judge):
+    [task] = load(json.dumps({"question": "What?", "ideal": expected})).tasks
+    assert judges(task) == judge
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "cp1252"])
+def test_a_sheet_is_read_as_it_was_saved(load, encoding):
+    sheet = (
+        "Cases for March;;;;\r\n\r\nQuestion ;Expected Answer;Script;Must pass;Owner\r\n"
+        '"Café; or\r\n""tea""?";thé;"Yes.\r\nNo.";TRUE;me\r\n;;;;\r\n'
+    )
+    [task] = load(sheet, encoding).tasks
+    assert (task.instruction, judges(task)) == ('Café; or\n"tea"?', {"contains": ["thé"]})
+    assert (task.config.user.script, task.must_pass) == (["Yes.", "No."], True)
+
+
+def test_related_rows_share_a_split_also_with_earlier_tasks(load):
+    rows = "".join(f"q{n} first,a,t{n},\nq{n} second,a,T{n},\nQ{n}  second!,b,,\n" for n in range(12))
+    tasks = load(f"input,expected,ticket,split\n{rows}").tasks
+    splits = [{task.split for task in tasks[start : start + 3]} for start in range(0, 36, 3)]
+    assert [len(found) for found in splits] == [1] * 12
+    assert len(set().union(*splits)) == 3
+
+    load("input,expected,group,split\nold,a,kin,audit\n")
+    later = load("input,expected,group\nnew,a,kin\nOld?,b,\n").tasks
+    assert [task.split for task in later] == ["audit", "audit"]
+
+
+@pytest.mark.parametrize(
+    ("text", "words"),
+    [
+        ("input,expected\nfine,a\n,b\n", "line 3, column `input`: it is empty"),
+        ("input,answer\nfine,a\nother,\n", "line 3, column `answer`: it is empty"),
+        ("input,expected\nfine,a\nother,#N/A\n", "line 3, column `expected`.*#N/A"),
+        ("input,expected,judge\nfine,a,\nother,(,regex\n", "line 3, column `expected`.*regular expression"),
+        ('input,number\nfine,1\nother,"1,234"\n', "line 3, column `number`.*read as two"),
+        ("input,expected,split\nfine,a,dev\nother,b,prod\n", "line 3, column `split`"),
+        ("input,expected,group,split\na,a,g,dev\nb,b,g,gate\n", "line 3.*line 2 is in dev"),
+        ("id,input,expected\nA,a,a\na,b,b\n", "line 3.*name a with line 2"),
+        ("input,expected\nsame,a\nsame,b\n", "line 3.*its input with line 2"),
+        ('input,state\na,"{""orders"": 1}"\n', "line 2, column `state`.*--service orders"),
+        ('input,expected\nfine,a\nopen,"quote\nnext,c\n', "line 3"),
+        ("input,expected,rubrik\na,b,c\n", "`rubrik`.*did you mean `rubric`"),
+        ("words,expected\na,b\n", "no column `input`.*words, expected"),
+        ("input,notes\na,b\n", "no column `expected` or `rubric`"),
+        ("input,expected\n", "no rows"),
+        (
+            '{"input": "a", "expected": "b"}\n{"input": [{"role": "system"}], "expected": "b"}',
+            "line 2.*`input`",
+        ),
+    ],
+)
+def test_a_wrong_row_or_column_is_named_and_nothing_is_imported(load, tasks, text, words):
+    with pytest.raises(InputError, match=words):
+        load(text)
+    assert list(tasks.iterdir()) == []
+
+
+def test_columns_can_be_named_or_ignored(load):
+    options = {"columns": {"input": "What they ask"}, "ignored": ["Rubrics"], "judge": "exact"}
+    [task] = load("What they ask,Answer,Expected,Rubrics\nq,wrong,5,x\n", **options).tasks
+    assert (task.instruction, judges(task)) == ("q", {"exact": "5"})
+
+
+def test_a_name_cannot_lead_out_of_the_folder(load, tasks):
+    [task] = load("name,input,expected\n../../My case,q,a\n").tasks
+    assert task.path == tasks / "my-case"
+
+
+def test_importing_again_adds_and_replaces_only_when_asked(load, tasks):
+    first = "name,input,expected\none,q1,a\n"
+    load(first)
+    assert load(first + "two,q2,b\n").unchanged == 1
+    edited = "name,input,expected\nthree,q3,c\none,q1,changed\n"
+    with pytest.raises(InputError, match=r"line 3.*--replace"):
+        load(edited)
+    assert sorted(path.name for path in tasks.iterdir()) == ["one", "two"]
+    assert judges(load(edited, replace=True).tasks[1]) == {"contains": ["changed"]}
+
+
+def test_a_failure_while_moving_puts_everything_back(load, tasks, monkeypatch):
+    load("name,input,expected\none,q1,a\n")
+    before, rename = [task.hash for task in load_tasks(tasks)], Path.rename
+
+    def full_at_three(path, target):
+        if target == tasks / "three":
+            raise OSError(28, "No space left on device")
+        return rename(path, target)
+
+    monkeypatch.setattr(Path, "rename", full_at_three)
+    with pytest.raises(InputError, match="No space"):
+        load("name,input,expected\none,q1,changed\ntwo,q2,b\nthree,q3,c\n", replace=True)
+    assert [task.hash for task in load_tasks(tasks)] == before
