@@ -19,6 +19,7 @@ _CHUNK = 16 * limits.MEGABYTE
 _BOM = b"\xef\xbb\xbf"
 _ESCAPE = re.compile(r"\\\\|\\ud[89ab]\w\w\\ud[c-f]\w\w|(\\ud[89a-f]\w\w)", re.IGNORECASE)
 _OPENING = re.compile(r"^\ufeff?([{\[])", re.MULTILINE)
+_NEXT = re.compile(r"[\s\ufeff]*([{\[])")
 _LINE = re.compile(rb"\S[^\n]*")
 _MOST_RESTARTS = 200
 
@@ -146,15 +147,15 @@ def _lines(chunks: Iterable[bytes]) -> Iterator[bytes]:
 def _documents(data: bytes, error: ValueError, damage: Damage) -> Iterator[Any]:
     """Indented documents one after another, as console exporters print them, or one amid other output."""
     source, decoder = _mended(data), json.JSONDecoder(strict=False)
-    position, found_any = 0, False
-    while damage.lines < _MOST_RESTARTS and (opening := _OPENING.search(source, position)):
+    opening, found_any = _OPENING.search(source), False
+    while opening and damage.lines < _MOST_RESTARTS:
         try:
             value, position = decoder.raw_decode(source, opening.start(1))
         except ValueError as problem:
-            position = max(opening.end(), getattr(problem, "pos", 0))
+            opening = _OPENING.search(source, max(opening.end(), getattr(problem, "pos", 0)))
             damage.lines += 1
         else:
-            found_any = True
+            opening, found_any = _NEXT.match(source, position) or _OPENING.search(source, position), True
             yield value
     if not found_any:
         if not source.strip():

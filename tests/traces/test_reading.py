@@ -24,6 +24,8 @@ SAVED = {
     "gzip": lambda text: gzip.compress(text.encode()),
     "gzip with no trailer": lambda text: gzip.compress(text.encode())[:-8],
     "indented": lambda text: "\n".join(json.dumps(json.loads(line), indent=2) for line in text.splitlines()),
+    "cr": lambda text: text.replace("\n", "\r"),
+    "joined with no line ends": lambda text: text.replace("\n", ""),
     "wrapped": lambda text: '{"runs": [' + ",".join(text.splitlines()) + "]}",
     "array": lambda text: "[\n" + ",\n".join(text.splitlines()) + "\n]",
 }
