@@ -4,7 +4,7 @@ import sys
 
 from tests.support.evolution import CURE, looping_workspace, stubborn_model
 from tests.support.provider import ScriptedProvider
-from tests.support.workspaces import run_cli
+from tests.support.workspaces import make_workspace, run_cli
 
 
 def test_importing_loads_neither_the_sdk_nor_optuna():
@@ -30,3 +30,14 @@ def test_a_run_promotes_a_model_s_edit_and_shows_it_only_dev(tmp_path):
     asked = json.dumps([request.body for request in proposer.requests])
     assert "dev-1" in asked
     assert "gate-" not in asked
+
+
+def test_propose_asks_a_named_proposer_for_words_only(tmp_path):
+    edit = {"hypothesis": "It goes on.", "part": "prompt system.md", "action": "append", "new": CURE}
+    with ScriptedProvider(lambda _: json.dumps(edit)) as proposer:
+        table = {"provider": "openai", "name": "proposer", "base_url": f"{proposer.url}/v1"}
+        root = make_workspace(tmp_path, proposer.url, proposer=table)
+        made = run_cli(root, "propose", "harness", "--for", "command_loop", "--out", "out", "--json").json
+    assert [mutant["operator"] for mutant in made["mutants"]] == ["loop_guard", "prompt_edit"]
+    assert (root / "out" / "prompt_edit" / "system.md").read_text().endswith(CURE)
+    assert "function solve" not in proposer.requests[0].instruction

@@ -19,12 +19,27 @@ def register(app: typer.Typer) -> None:
             ),
         ],
         out: Annotated[Path, typer.Option("--out", metavar="OUT", help="Gets one folder for each mutant.")],
+        model: Annotated[
+            bool | None,
+            typer.Option(
+                "--model/--no-model",
+                help="Ask the proposer model too. By default, only where evolve.toml has a proposer table.",
+            ),
+        ] = None,
         as_json: output.JsonFlag = False,
     ) -> None:
-        """Write mutants that answer a cause or a symptom. Uses no model, and runs none of the harness."""
+        """Write mutants for a cause or symptom. With no workspace, it uses no model and runs nothing."""
         from evolve.mutation.operators.offline import write_mutants
+        from evolve.settings import SETTINGS, Workspace
 
+        workspace = Workspace.open() if model or (model is None and Path(SETTINGS).is_file()) else None
         proposal = write_mutants(folder, names, out)
+        if workspace and (
+            model or (workspace.settings.proposer and "model" in workspace.settings.search.sources)
+        ):
+            from evolve.operations.advice import add_model_edits
+
+            add_model_edits(workspace, folder, names, out, proposal)
         if as_json:
             output.print_json(proposal.to_json())
             return

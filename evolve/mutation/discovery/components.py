@@ -9,6 +9,7 @@ from evolve.mutation.discovery.prompts import find_prompts
 from evolve.mutation.source import CallSite, find_call_sites, find_clients, find_tools, modules_of
 from evolve.mutation.source.callers import Link, Loop, chains, is_retry_loop
 from evolve.mutation.source.modules import keyword, last_name
+from evolve.mutation.source.step_limits import find_step_limits
 
 _ENDPOINTS = r"/chat/completions|/v1/messages|/v1/responses"
 
@@ -22,12 +23,13 @@ def find_components(harness: Harness) -> dict[str, list[str]]:
     sites = find_call_sites(harness) or find_clients(harness)
     calling = [site.module.path for site in sites] or [each.path for each in modules_of(harness, _ENDPOINTS)]
     looping = [path for site in sites for path in _loop_files(harness, site)]
+    looping += [limit.module.path for site in sites for limit in find_step_limits(harness, site)]
     # An SDK's own retries are set where its client is built.
     retrying = [site.module.path for site in find_clients(harness)]
     found = {
         "system_prompt": [value.target for value in find_prompts(harness)],
         "tool_descriptions": [*_tool_targets(harness), *_described_models(harness)],
-        "control_loop": looping or calling,
+        "control_loop": looping or [*_agent_classes(harness), *calling],
         "retry_policy": [
             *calling,
             *retrying,
@@ -38,7 +40,8 @@ def find_components(harness: Harness) -> dict[str, list[str]]:
 
 
 def _distinct(entries: Iterable[str]) -> list[str]:
-    unique = list(dict.fromkeys(entries))
+    # Code that is assigned to no plain name, as in `a, b = ...`, can only be named by its file.
+    unique = list(dict.fromkeys(entry.partition(":")[0] if "?" in entry else entry for entry in entries))
     return [entry for entry in unique if ":" not in entry or entry.partition(":")[0] not in unique]
 
 
@@ -60,6 +63,14 @@ def _described_models(harness: Harness) -> Iterator[str]:
                 owner = next(owners, None)
                 if owner and not any("Settings" in last_name(base) for base in owner.bases):
                     yield f"{module.path}:{module.symbol_of(owner)}"
+
+
+def _agent_classes(harness: Harness) -> Iterator[str]:
+    """For a loop that reaches its model through an object that is chosen at run time."""
+    for module in modules_of(harness, r"class \w*Agent\b"):
+        classes = (n for n in module.nodes if isinstance(n, ast.ClassDef) and n.name.endswith("Agent"))
+        if any(isinstance(node, ast.While) for each in classes for node in ast.walk(each)):
+            yield module.path
 
 
 def _is_in_loop(link: Link) -> bool:

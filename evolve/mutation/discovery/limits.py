@@ -12,6 +12,7 @@ from evolve.mutation.source.modules import Function, targets_of
 from evolve.mutation.values import DATA_SUFFIXES, Value, number_at, values_in
 
 MAX_KNOBS = 8
+_AS_GOOD_AS_NONE = 1_000_000
 _SETTINGS = (*CODE_SUFFIXES, *DATA_SUFFIXES, ".ini", ".cfg")
 
 
@@ -78,7 +79,7 @@ def _knob(harness: Harness, value: Value, kind: _Kind) -> Knob | None:
         return None
     if kind.pattern == "temperature":
         return Knob(target=target, low=0.0, high=max(1.0, now)) if now >= 0 else None
-    if now < 1:  # none, or no limit
+    if now < 1 or now >= _AS_GOOD_AS_NONE:  # switched off, or no limit
         return None
     low = min(int(now), max(kind.least, int(now / 2)))
     high = max(kind.at_least_up_to, int(now * (4 if kind.log else 2)), low + 1)

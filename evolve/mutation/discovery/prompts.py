@@ -12,6 +12,7 @@ _TEMPLATES = (".j2", ".jinja", ".jinja2", ".prompt", ".prompty", ".mustache", ".
 _PROSE = (".md", ".txt", *_TEMPLATES)
 _PROMPT = re.compile(r"\b(?:prompts?|system|instructions?|persona|preamble|backstory|guidelines)\b")
 _NOT_A_PROMPT = re.compile(r"\b(?:path|file|dir|help|description|doc|error|usage|sql|html|command)$")
+_FOR_A_TERMINAL = re.compile(r"\A[^\n]{0,80}[:>?] ?\Z|\[/\w*\]")
 _FEWEST_WORDS = 3
 
 
@@ -65,6 +66,8 @@ def _is_prompt(value: Value) -> bool:
     if not _is_prose(value) or _NOT_A_PROMPT.search(spoken(value.name)):
         return False
     in_data = value.path.endswith(DATA_SUFFIXES)
+    if not in_data and value.name == "prompt" and _FOR_A_TERMINAL.search(str(value.content)):
+        return False
     return bool(
         _PROMPT.search(spoken(value.key if in_data else value.name))
         or (in_data and spoken(value.name).endswith("template"))

@@ -43,14 +43,16 @@ class Answer(BaseModel):
 
 
 class TargetedProposer:
-    def __init__(self, adviser: Adviser) -> None:
+    def __init__(self, adviser: Adviser, *, writes_code: bool = True) -> None:
         self._adviser = adviser
+        self._writes_code = writes_code
 
     def propose(self, brief: Brief) -> Iterator[Edit]:
         findings: list[Finding | None] = [*brief.findings[:MAX_FINDINGS]]
         if not findings and any(map(has_failed, brief.traces)):
             findings = [None]
         parts = find_parts(brief.harness) if findings else []
+        parts = [part for part in parts if self._writes_code or part.kind != "function"]
         for finding in findings if parts else ():
             job = f"edit {finding.name} {finding.tool}" if finding else "edit"
             if edit := self._adviser.consult(job, brief, partial(_ask, finding, parts)):

@@ -58,7 +58,7 @@ def write_mutants(folder: Path, names: list[str], out: Path) -> Proposal:
         outcome = attempt(operator, harness)
         if isinstance(outcome, Applied):
             applied.append(operator)
-            proposal.mutants.append(_write(harness, outcome, operator.name, operator.hypothesis, out))
+            proposal.mutants.append(write_mutant(harness, outcome, operator.name, operator.hypothesis, out))
         else:
             kind = "failed" if isinstance(outcome, Failed) else "skipped"
             proposal.skipped.append(Miss(operator.name, kind, outcome.reason))
@@ -66,7 +66,7 @@ def write_mutants(folder: Path, names: list[str], out: Path) -> Proposal:
         bundle = Applied(apply_all(applied, harness))
         hypothesis = " ".join(operator.hypothesis for operator in applied)
         proposal.mutants.append(
-            _write(harness, bundle, "+".join(each.name for each in applied), hypothesis, out)
+            write_mutant(harness, bundle, "+".join(each.name for each in applied), hypothesis, out)
         )
     return proposal
 
@@ -88,7 +88,7 @@ def _why_no_operator(cause: Cause) -> str:
     return "No operator answers this cause. `evolve analyze` shows the symptoms behind it."
 
 
-def _write(harness: Harness, applied: Applied, operator: str, hypothesis: str, out: Path) -> Written:
+def write_mutant(harness: Harness, applied: Applied, operator: str, hypothesis: str, out: Path) -> Written:
     mutant = applied.harness
     label = "bundle" if "+" in operator else "".join(char if char.isalnum() else "_" for char in operator)
     path, number = out / label, 1

@@ -13,7 +13,7 @@ import yaml
 from evolve.mutation.values.value import Value, in_line_ends_of, number_text
 
 _BOM = "\ufeff"
-_NUMBER = r"-?\d[\d_]*(?:\.\d+)?(?:[eE][-+]?\d+)?"
+_NUMBER = r"-?(?:\d[\d_]*(?:\.\d*)?|\.\d+)(?:[eE][-+]?\d+)?"
 _ASSIGNMENT = re.compile(
     rf"^(?![ \t]*(?:#|//|;|/?\*))(?:.*?[ \t{{(,.])??(?P<name>[A-Za-z_]\w*)[ \t]*(?::[ \t]*\w+[ \t]*=|:?=|:)"
     rf"[ \t]*(?P<number>{_NUMBER})(?=[ \t]*(?:[;,)}}#]|//|\r?$))",

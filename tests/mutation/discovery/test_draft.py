@@ -114,3 +114,20 @@ def test_a_guess_is_called_one(tmp_path):
         tmp_path, {"lib.py": "x = 1\n", "bad.py": "def (", "pyproject.toml": "[", "a.yaml": "["}
     )
     assert "No program to start" in draft.doubts[0]
+
+
+def test_a_loop_behind_an_injected_model_is_found_and_a_terminal_s_prompt_is_not(tmp_path):
+    files = {
+        "core.py": "class DeskAgent:\n    def run(self):\n        while self.backend_of().run(): pass\n",
+        "llm.py": AGENT["llm.py"],
+        "cli.py": 'prompt = "What shall I do? "\n',
+        "limits.yaml": "cost_limit: 3.\nmax_steps: 1000000\n",
+    }
+    _, manifest = drafted(tmp_path, files)
+    assert manifest.components == {"control_loop": ["core.py", "llm.py"], "retry_policy": ["llm.py"]}
+    assert (list(manifest.knobs), manifest.safety.protected) == (["temperature"], ["limits.yaml:cost_limit"])
+
+
+def test_a_prompt_under_no_name_is_listed_by_its_file(tmp_path):
+    _, manifest = drafted(tmp_path, {"a.py": 'agents[0] = Agent(instructions="Help the user well.")\n'})
+    assert manifest.components == {"system_prompt": ["a.py"]}
