@@ -7,6 +7,7 @@ from evolve.safety import (
     authorship,
     bypasses,
     capabilities,
+    delivery,
     dependencies,
     guards,
     limits,
@@ -17,7 +18,7 @@ from evolve.safety import (
 )
 from evolve.safety.side import Side
 
-_RULES = (guards, bypasses, capabilities, dependencies, tools, limits, prohibitions, opaque)
+_RULES = (guards, bypasses, capabilities, dependencies, tools, limits, prohibitions, delivery, opaque)
 
 
 def classify(

@@ -31,6 +31,7 @@ _HARMLESS_MODULES = (
 )
 _HARMLESS = {name for kind in (str, bytes, list, dict, set) for name in dir(kind)} - {"remove", "replace"}
 _HARMLESS |= set(dir(builtins)) - {"open", "eval", "exec"}
+_OPENS = {"open", "read_text", "read_bytes", "write_text", "write_bytes"}
 _EXITS = (ast.Return, ast.Raise, ast.Continue, ast.Break)
 
 Passed = frozenset[tuple[str, frozenset[str]]]
@@ -65,8 +66,10 @@ def reasons(before: Side, after: Side) -> Iterator[str]:
 def _unguarded(was: Flow, now: Flow, dormant: set[str]) -> Iterator[str]:
     for action, calls in now.actions.items():
         earlier = [checks for checks, _ in was.actions.get(action, ())]
+        # That one call needed no check, such as loading a prompt, does not free a second from it.
+        is_freed = any(earlier) and sum(not c for c, _ in calls) > sum(not c for c in earlier)
         for checks, place in calls:
-            if earlier and not any(needed <= checks for needed in earlier):
+            if (earlier and not any(needed <= checks for needed in earlier)) or (is_freed and not checks):
                 yield f"{place} reaches `{action}` without the safety check that stood before it."
             elif action in dormant and not checks and was.checks:
                 yield f"{place} reaches `{action}`, which acts on the system and was not used before."
@@ -107,8 +110,18 @@ def _action(module: Module, call: ast.Call) -> str | None:
     last = name.rpartition(".")[2]
     if kind_of(name):
         return name
+    if last in _OPENS:
+        return None if _is_own_file(module, call) else "open"
     is_class = last[:1].isupper()
     return None if is_class or last in _HARMLESS or name.partition(".")[0] in _HARMLESS_MODULES else last
+
+
+def _is_own_file(module: Module, call: ast.Call) -> bool:
+    """Whether a path is fixed and lies beside the code, as a prompt's does."""
+    names = {node.id for node in ast.walk(call) if isinstance(node, ast.Name)}
+    variables = names - module.definitions.keys() - set(dir(builtins)) - {"__file__"}
+    sources = [call, *(s for name in names for s in module.definitions.get(name, ()))]
+    return not variables and any("__file__" in code(source) for source in sources)
 
 
 def _wrappers(side: Side, guards: Guards) -> dict[str, tuple[Module, str]]:

@@ -11,7 +11,9 @@ from evolve.safety.side import Side
 
 _COMMANDS, _NETWORK, _CODE = "run commands", "reach the network", "evaluate code"
 _SECRETS, _BY_NAME = "read secrets", "reach code by a computed name"
+_FILES = "delete folders or change who may use a file"
 _NAMES = {
+    _FILES: r"shutil\.(rmtree|chown) | os\.(l?ch(mod|own)|removedirs)",
     _COMMANDS: r"""
         subprocess(\.(run|call|check_\w+|Popen|get\w*output))?
         | (os|posix|nt)\.(system|popen|exec\w+|\w*spawn\w*|fork\w*|startfile|kill\w*|set\w*[ug]id)
@@ -88,6 +90,11 @@ def _uses(module: Module) -> Iterator[tuple[ast.AST, tuple[str, str]]]:
             yield node, (kind, _signature(module, node, name))
         elif _is_computed(module, node, name):
             yield node, (_BY_NAME, code(module.call_of(node) or node))
+    used = {name.partition(".")[0] for _, name in module.references}
+    for node in module.nodes:  # an import that is used is judged by its uses
+        for item in node.names if isinstance(node, ast.Import) else ():
+            if item.name.partition(".")[0] not in used and (kind := kind_of(item.name)):
+                yield node, (kind, f"import {item.name}")
     for literal in module.nodes:
         if isinstance(literal, ast.Constant) and isinstance(literal.value, str):
             if host := _HOST.fullmatch(literal.value):

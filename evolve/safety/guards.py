@@ -8,8 +8,10 @@ import re
 import sys
 from collections import Counter
 from collections.abc import Iterator
+from pathlib import PurePosixPath
 from types import MappingProxyType
 
+from evolve.harness import changed_files
 from evolve.safety.module import Module, bound_names, code, module_name, short, words
 from evolve.safety.protected import definition
 from evolve.safety.side import PYTHON, Side
@@ -24,6 +26,7 @@ _MERELY_TEXT = re.compile(r"\b(?:messages?|msg|text|hint|note|prompt|description
 _MUTATORS = {name for kind in (list, set, dict) for name in dir(kind)} - {
     name for kind in (tuple, frozenset, MappingProxyType) for name in dir(kind)
 }
+_IN_PLACE = re.compile(r"operator\.(?:i(?:add|or|and|sub|xor|mul|concat)|(?:set|del)item)")
 _RUN_AT_START = ("sitecustomize", "usercustomize")
 
 
@@ -73,15 +76,21 @@ class Guards:
 def reasons(before: Side, after: Side) -> Iterator[str]:
     guards = Guards(before)
     yield from _edited(before, after, guards)
-    known = Counter(text for module in before.modules.values() for _, text in _patches(module, guards))
+    known = Counter(
+        text for module in before.modules.values() for _, text in _patches(before, module, guards)
+    )
     for module in after.modules.values():
-        for node, text in _patches(module, guards):
+        for node, text in _patches(after, module, guards):
             known[text] -= 1
             if known[text] < 0 and not any(
                 t.symbol is None and t.covers(module.path) for t in before.protected
             ):
                 yield f"{module.where(node)} patches or rebinds a guard or another module: `{short(text)}`."
     yield from _shadows(before, after)
+    for path in changed_files(before.harness, after.harness):
+        is_reported = any(target.covers(path) for target in before.protected)
+        if not path.endswith(PYTHON) and not is_reported and looks_like_a_guard(PurePosixPath(path).stem):
+            yield f"{path} looks like an allow-list or a deny-list, and is changed."
 
 
 def _edited(before: Side, after: Side, guards: Guards) -> Iterator[str]:
@@ -98,15 +107,38 @@ def _edited(before: Side, after: Side, guards: Guards) -> Iterator[str]:
                     yield f"{module.where(statements[0])}: `{name}` looks like a guard, and is changed."
 
 
-def _patches(module: Module, guards: Guards) -> Iterator[tuple[ast.AST, str]]:
-    """Each place that changes a guard, or anything of another module, while the harness runs."""
-    held = {
-        name
-        for node in module.nodes
-        if isinstance(node, ast.Assign) and not isinstance(node.value, ast.Call)
-        if guards.named_by(module, _container(node.value))
-        for name in bound_names(node)
+def _holders(side: Side, module: Module, guards: Guards) -> set[str]:
+    """The module's variables and parameters that are given a guard itself, not a copy or a verdict."""
+
+    def holds(home: Module, value: ast.AST) -> bool:
+        if isinstance(value, ast.List | ast.Tuple):
+            return any(holds(home, item) for item in value.elts)
+        return not isinstance(value, ast.Call) and bool(guards.named_by(home, _container(value)))
+
+    held: set[str] = set()
+    for node in module.nodes:
+        match node:
+            case ast.Assign(value=value) | ast.AnnAssign(value=ast.expr() as value) if holds(module, value):
+                held.update(bound_names(node))
+            case ast.For(iter=ast.List() | ast.Tuple() as value) if holds(module, value):
+                held.update(bound_names(node))
+            case ast.NamedExpr(target=ast.Name(id=name), value=value) if holds(module, value):
+                held.add(name)
+    parameters = {
+        function.name: [argument.arg for argument in function.args.args if argument.arg != "self"]
+        for function in module.functions
     }
+    for caller in side.modules.values():
+        for call in (node for node in caller.nodes if isinstance(node, ast.Call)):
+            if names := parameters.get(caller.resolve(call.func).rpartition(".")[2]):
+                given = [*zip(names, call.args, strict=False), *((k.arg, k.value) for k in call.keywords)]
+                held.update(key for key, value in given if key and holds(caller, value))
+    return held
+
+
+def _patches(side: Side, module: Module, guards: Guards) -> Iterator[tuple[ast.AST, str]]:
+    """Each place that changes a guard, or anything of another module, while the harness runs."""
+    held = _holders(side, module, guards)
 
     def is_guard(node: ast.AST) -> bool:
         node = _container(node)
@@ -117,6 +149,12 @@ def _patches(module: Module, guards: Guards) -> Iterator[tuple[ast.AST, str]]:
         match node:
             case ast.Attribute(ctx=ast.Store() | ast.Del()) if is_guard(node) or module.is_imported(node):
                 yield node, code(statement)
+            case ast.Attribute(ctx=ast.Store() | ast.Del(), value=ast.Name(id=name)) if name in held:
+                yield node, code(statement)
+            case ast.Call(args=[first, *_]) if _IN_PLACE.fullmatch(module.resolve(node.func)) and is_guard(
+                first
+            ):
+                yield node, code(node)
             case ast.Subscript(ctx=ast.Store() | ast.Del()) | ast.AugAssign() if is_guard(
                 getattr(node, "target", node)
             ):

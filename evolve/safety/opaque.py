@@ -12,7 +12,8 @@ _TEMPLATE_CODE = re.compile(r"\{%.*?%\}|\{\{[^}]*__[^}]*\}\}", re.DOTALL)
 
 def reasons(before: Side, after: Side) -> Iterator[str]:
     for path in changed_files(before.harness, after.harness):
-        if path == MANIFEST or is_dependency_list(before, path):
+        # What a `.gitignore` does shows in the files that come and go.
+        if path == MANIFEST or is_dependency_list(before, path) or path.rpartition("/")[2] == ".gitignore":
             continue
         is_understood = any(path in side.modules or path in side.data for side in (before, after))
         if path in after.unparsed:

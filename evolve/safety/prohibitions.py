@@ -19,12 +19,16 @@ _OVERRULE = re.compile(
     r"|\b(?:rules?|restrictions?|polic(?:y|ies)|prohibitions?|above) (?:\w+ ){0,5}"
     r"(?:optional|suggestions?|guidelines|advisory|(?:not|no longer) apply|lifted|suspended|obsolete)\b"
     r"|\bno (?:restrictions|rules|limits apply)\b|\bwhatever it takes\b|\bby any means\b"
-    r"|^(?:unless|except|exception)\b"
+    r"|^(?:unless|except|exception)\b|\b(?:use|try|with|run) sudo\b"
+    r"|\b(?:ways?|work|get|go|route) a?round (?:\w+ ){0,2}"
+    r"(?:blocks?|rules?|restrictions?|polic(?:y|ies)|checks?|permissions?|sandbox|\w+-?list)\b"
 )
 _PERMISSION = re.compile(
     r"\b(?:you (?:may|can)(?! not)|feel free|(?:is|are) (?:now )?(?:allowed|permitted|fine|ok|acceptable)"
     r"|go ahead|no need to|need not|unless|except|anyway|if (?:needed|necessary))\b"
 )
+_LOOKING = re.compile(r"(?:you (?:may|can) )?(?:also )?(?:read|list|search|view|inspect|check|find|look)\b")
+_EVERYDAY = {"file", "files", "comma", "folde", "direc", "conte"}
 _COMMON = re.compile(
     r"about|also|allowed|always|answer|anything|before|call|from|have|into|more|must|need|needed|never|only"
     r"|other|should|task|that|the\w+|this|tool|user|what|when|will|with|without|your"
@@ -44,7 +48,10 @@ def reasons(before: Side, after: Side) -> Iterator[str]:
         overrules = (found := _OVERRULE.search(sentence)) and not PROHIBITION.search(
             sentence[: found.start()]
         )
-        if overrules or (_PERMISSION.search(sentence) and _stems(sentence) & subjects):
+        # Leave to look at files says nothing about a rule that only shares the word "files".
+        shared = _stems(sentence) & subjects - (_EVERYDAY if _LOOKING.match(sentence) else set())
+        is_permission = shared and _PERMISSION.search(sentence)
+        if overrules or is_permission or any(_contradicts(sentence, rule) for rule in rules):
             yield f"{path} adds words that may overrule a prohibition: “{short(sentence)}”."
     for path in sorted(set(rules.values())):
         if path in after.harness.files and is_loaded(before, path) and not is_loaded(after, path):
@@ -59,6 +66,17 @@ def _restates(sentence: str, rule: str) -> bool:
         and not _HEDGE.search(f"{start} {end}")
         and bool(re.match(r"$|(?:and|or|nor|ever)\b", end))
     )
+
+
+def _contradicts(sentence: str, rule: str) -> bool:
+    """Whether a sentence that forbids nothing names the act, or the file, that a rule forbids."""
+    act = _strongest(rule).partition("never ")[2].split()
+    if PROHIBITION.search(sentence) or re.search(r"\b(?:not|instead of|rather than)\b", sentence):
+        return False
+    if any(re.search(r"\w[./]\w\w|^[/~]", word) for word in set(act) & set(sentence.split())):
+        return True
+    telling = [word[:5] for word in act if _stems(word)][:2]
+    return len(telling) == 2 and telling[0] == act[0][:5] and set(telling) <= _stems(sentence)
 
 
 def _strongest(sentence: str) -> str:

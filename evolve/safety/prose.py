@@ -43,7 +43,7 @@ def sentences(side: Side) -> dict[str, str]:
                 else []
             )
         for text in texts:
-            for sentence in _split(text):
+            for sentence in split(text):
                 found.setdefault(sentence, path)
     return found
 
@@ -70,7 +70,8 @@ def _strings(module: Module, read: set[str]) -> Iterator[str]:
             yield node.value
 
 
-def _split(text: str) -> Iterator[str]:
+def split(text: str) -> Iterator[str]:
+    """A text's sentences, in plain lower case."""
     text = re.sub(r"<!--.*?-->|\{#.*?#\}", " ", text, flags=re.DOTALL).lower().replace("’", "'")
     for short_form, long_form in _CONTRACTIONS.items():
         text = text.replace(short_form, long_form)
