@@ -7,6 +7,7 @@ import math
 import os
 import re
 import tempfile
+import uuid
 import warnings
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
@@ -147,7 +148,11 @@ class Store:
         with self.guard():
             if local := self._local_artifacts(run):
                 for name, data in files.items():
-                    write_atomically(local / name, data)
+                    # Drafted outside, since what a crash left among a version's files would count as one.
+                    draft = local.with_name(f"draft-{uuid.uuid4().hex}")
+                    write_atomically(draft, data)
+                    (local / name).parent.mkdir(parents=True, exist_ok=True)
+                    draft.replace(local / name)
                 return
             with tempfile.TemporaryDirectory(prefix="evolve-upload-") as scratch:
                 for name, data in files.items():
