@@ -8,7 +8,8 @@ from evolve.evolution.provenance import change_of
 from evolve.evolution.records import Carry, Change, EditNote, Trial
 from evolve.evolution.run import Run
 from evolve.harness import merge
-from evolve.registry import Adoption, Registry
+from evolve.registry import Registry
+from evolve.registry.state import State
 
 log = logging.getLogger(__name__)
 
@@ -25,12 +26,18 @@ def unfinished_trial(run: Run) -> Trial | None:
     return None
 
 
-def to_carry(registry: Registry, adoption: Adoption | None) -> list[Carry]:
-    """The promoted changes that the user's new source lacks, and the reviews that the champion outran."""
-    carry = [Carry(version=p.version, made_on=p.against) for p in registry.pending() if p.stale]
-    if adoption and adoption.unmerged:
-        carry.insert(0, Carry(version=adoption.unmerged[-1], made_on=adoption.old_base))
-    return carry
+def unmerged(registry: Registry) -> list[Carry]:
+    """The promoted changes that a new source lacks. Read from the log, so that no crash can lose them."""
+    champion = registry.champion()
+    before = State(event for event in registry.history() if event.sequence < champion.sequence)
+    if champion.how != "base" or not before.source or not (promoted := before.after_source()):
+        return []
+    return [Carry(version=promoted[-1], made_on=before.source.version)]
+
+
+def outrun(registry: Registry) -> list[Carry]:
+    """The changes that waited for a review while the champion moved."""
+    return [Carry(version=p.version, made_on=p.against) for p in registry.pending() if p.stale]
 
 
 def carry_over(run: Run, registry: Registry) -> None:

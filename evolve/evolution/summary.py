@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import Any, Literal
 
+from evolve.evolution.production import News
 from evolve.evolution.records import Stop, Trial
 from evolve.evolution.run import Run
 from evolve.gateway import Spend
@@ -30,6 +31,7 @@ class Summary:
     harnesses: dict[str, Harness]
     """Both sides of each trial that was a gain, by hash."""
     link: str | None = None
+    news: News | None = None
 
     @classmethod
     def of(
@@ -38,6 +40,7 @@ class Summary:
         registry: Registry,
         stopped: Stop | Literal["nothing_new"] | None = None,
         link: str | None = None,
+        news: News | None = None,
     ) -> "Summary":
         record = run.record
         hashes = {
@@ -51,6 +54,7 @@ class Summary:
             run.evaluator.budget.spent,
             {side: run.evaluator.harness(side) for side in hashes},
             link,
+            news,
         )
 
     @property
@@ -73,4 +77,5 @@ class Summary:
             "candidates": [trial.to_json() for trial in self.trials],
             **self.spending(),
             "stopped": self.stopped,
+            "production": self.news.to_json() if self.news else None,
         }

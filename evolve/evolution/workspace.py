@@ -12,17 +12,19 @@ from evolve.evolution import backlog
 from evolve.evolution.archive import Archive
 from evolve.evolution.keeper import RegistryKeeper
 from evolve.evolution.loop import evolve
+from evolve.evolution.production import News, note_uncovered, read_news
 from evolve.evolution.provenance import change_of
-from evolve.evolution.records import Change, RunRecord, Stop, Trial
+from evolve.evolution.records import Change, Stop, Trial
+from evolve.evolution.resuming import has_nothing_new, record_for, situation
 from evolve.evolution.run import Run
 from evolve.evolution.stage import Stage, unwatched
 from evolve.evolution.summary import Summary
-from evolve.files import digest
 from evolve.gate import check_power
 from evolve.gateway import Budget
 from evolve.harness import Harness
 from evolve.mutation.proposers import check_mutant, open_proposers
 from evolve.operations.lock import hold_workspace
+from evolve.operations.notifications import Notifier
 from evolve.registry import ChampionMovedError, Registry
 from evolve.settings import Workspace
 from evolve.tasks import Task, load_tasks
@@ -39,28 +41,33 @@ class Options:
 
 
 def run_workspace(workspace: Workspace, options: Options) -> Summary:
-    tasks = _load_tasks(workspace, needs_dev=True)
-    with hold_workspace(workspace, "run"):
-        registry = _open_registry(workspace)
-        adoption = registry.adopt()
-        if adoption:
+    notifier = Notifier(workspace)
+    with notifier.reporting("run"), hold_workspace(workspace, "run"):
+        tasks = _load_tasks(workspace, needs_dev=True)
+        registry = _open_registry(workspace, notifier)
+        news = read_news(registry, notifier)
+        if adoption := registry.adopt():
             log.info("Your source changed, so it is the new base: version %d.", adoption.champion.version)
         with _open_run(workspace, registry, tasks, None, options) as (run, keeper):
-            run.record.carry += [c for c in backlog.to_carry(registry, adoption) if c not in run.record.carry]
-            if not options.again and _has_nothing_new(run, registry):
-                return Summary.of(run, registry, "nothing_new")
+            run.record.carry += [c for c in backlog.outrun(registry) if c not in run.record.carry]
+            if not options.again and has_nothing_new(run, registry, news):
+                return Summary.of(run, registry, "nothing_new", news=news)
             _begin(run, keeper, workspace)
-            with _closing(run, keeper), open_proposers(workspace, run.evaluator, run.record.key) as proposers:
+            with (
+                _closing(run, keeper, news),
+                open_proposers(workspace, run.evaluator, run.record.key) as proposers,
+            ):
                 run.proposers, run.check = proposers, partial(check_mutant, run.evaluator, tasks)
+                _heed_production(run, news, workspace)
                 _clear_backlog(run, registry)
                 run.record.stopped = evolve(run)
-            return Summary.of(run, registry, link=keeper.tracker.link)
+            return Summary.of(run, registry, link=keeper.tracker.link, news=news)
 
 
 def try_change(workspace: Workspace, candidate: Harness, options: Options) -> Summary:
     tasks = _load_tasks(workspace, needs_dev=False)
     with hold_workspace(workspace, "try"):
-        registry = _open_registry(workspace)
+        registry = _open_registry(workspace, Notifier(workspace))
         with _open_run(workspace, registry, tasks, candidate.hash, options) as (run, keeper):
             if not run.record.trials and candidate.hash == run.champion().hash:
                 run.record.trials.append(_same_as_champion(run, candidate))
@@ -87,8 +94,8 @@ def _load_tasks(workspace: Workspace, *, needs_dev: bool) -> list[Task]:
     return tasks
 
 
-def _open_registry(workspace: Workspace) -> Registry:
-    registry = Registry.open(workspace)
+def _open_registry(workspace: Workspace, notifier: Notifier) -> Registry:
+    registry = Registry.open(workspace, notifier.on_notice)
     for decision in registry.collect_reviews():
         log.info("%s", decision.reason)
     return registry
@@ -103,8 +110,8 @@ def _open_run(
         event.hash: (change_of(registry, version), registry.refused(event.hash) or "")
         for version, event in registry.refusals().items()
     }
-    archive.begin(_record_for(archive, registry, subject))
-    budget = Budget(workspace.settings.budget)
+    archive.begin(record_for(archive, registry, subject))
+    budget = Budget(workspace.settings.budget, partial(Notifier(workspace).tell, "budget"))
     with open_evaluator(workspace, budget, ray_address=options.ray_address) as evaluator:
         if spent := evaluator.spent(archive.current.key):
             budget.restore(spent)
@@ -115,43 +122,6 @@ def _open_run(
         )
 
 
-def _record_for(archive: Archive, registry: Registry, subject: str | None) -> RunRecord:
-    """The interrupted run's record, if the champion is still the one that it left; else a new one."""
-    champion = registry.champion()
-    place = (champion.version, champion.sequence)
-    last = next((record for record in reversed(archive.runs) if record.subject == subject), None)
-    if last and last.stopped is None:
-        promoting = any(not trial.closed and trial.candidate == champion.hash for trial in last.trials)
-        if last.champion == place or promoting:
-            log.info("Carrying on an interrupted run. What it had finished is not paid for again.")
-            return last
-        last.stopped = "champion_moved"
-        archive.save(last)
-    carry = last.carry if last else []
-    return RunRecord(subject=subject, champion_before=champion.version, champion=place, carry=carry)
-
-
-def _situation(run: Run, registry: Registry) -> str:
-    settings = run.settings.model_dump(include={"search", "gate", "proposer"})
-    tasks = sorted((task.name, task.hash) for task in run.tasks)
-    findings = sorted({finding.name for finding in run.production})
-    return digest(
-        registry.champion().hash, tasks, run.conditions, settings, findings, sorted(run.archive.refused)
-    )
-
-
-def _has_nothing_new(run: Run, registry: Registry) -> bool:
-    if (
-        run.record.trials
-        or run.record.carry
-        or backlog.unfinished_trial(run)
-        or backlog.unaudited(run, registry)
-    ):
-        return False
-    last = next((record for record in run.archive.runs[-2::-1] if record.subject is None), None)
-    return last is not None and last.situation == _situation(run, registry)
-
-
 def _begin(run: Run, keeper: RegistryKeeper, workspace: Workspace) -> None:
     run.archive.save()
     run.evaluator.run_key = run.record.key
@@ -160,7 +130,7 @@ def _begin(run: Run, keeper: RegistryKeeper, workspace: Workspace) -> None:
 
 
 @contextmanager
-def _closing(run: Run, keeper: RegistryKeeper) -> Iterator[None]:
+def _closing(run: Run, keeper: RegistryKeeper, news: News | None = None) -> Iterator[None]:
     """Finish what a crash cut short; afterwards audit, and mark the run as ended only when all is stored."""
     tracker, record, registry = keeper.tracker, run.record, keeper.registry
     try:
@@ -178,7 +148,7 @@ def _closing(run: Run, keeper: RegistryKeeper) -> Iterator[None]:
         raise
     record.stopped = stopped
     if stopped in _SETTLED:
-        record.situation = _situation(run, registry)
+        record.situation = situation(run, registry, news)
     run.archive.save()
 
 
@@ -190,6 +160,13 @@ def _audit(run: Run, keeper: RegistryKeeper) -> None:
         backlog.audit_promotions(run, keeper)
     except BudgetExhaustedError:
         log.warning("The budget ended before the audit did. The next run finishes it.")
+
+
+def _heed_production(run: Run, news: News | None, workspace: Workspace) -> None:
+    if news and news.findings:
+        run.production = news.findings
+        with suppress(BudgetExhaustedError, ChampionMovedError):  # the loop sees either too, and stops
+            note_uncovered(run, news, workspace)
 
 
 def _clear_backlog(run: Run, registry: Registry) -> None:

@@ -9,6 +9,7 @@ from evolve.errors import InputError
 from evolve.files import read_text
 from evolve.settings.gate import GateSettings
 from evolve.settings.model import BudgetSettings, FaultSettings, ModelSettings, ReplaySettings
+from evolve.settings.operations import MonitorSettings, NotifySettings, TraceSettings
 from evolve.settings.promotion import PromoteSettings, ReviewSettings
 from evolve.settings.rollouts import RolloutSettings
 from evolve.settings.sandbox import SandboxSettings
@@ -36,6 +37,9 @@ class Settings(Section):
     gate: GateSettings = GateSettings()
     review: ReviewSettings = ReviewSettings()
     promote: PromoteSettings = PromoteSettings()
+    notify: NotifySettings = NotifySettings()
+    traces: TraceSettings = TraceSettings()
+    monitor: MonitorSettings = MonitorSettings()
 
 
 @dataclass(frozen=True)

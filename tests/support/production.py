@@ -1,83 +1,38 @@
-"""Parts for tests of services, users and judges."""
+"""Made-up production traces, and a `[notify]` command that keeps what it is told."""
 
 import json
-import subprocess
+import time
 
-FETCH = """\
-import sys
-from urllib.request import Request, urlopen
+from evolve.causes import Cause
+from evolve.traces import Step, Trace
+from evolve.traces.native import dump_trace
 
-try:
-    print(urlopen(Request(sys.argv[2], method=sys.argv[1])).read().decode())
-except OSError as error:
-    print(error)
-"""
-
-STUB = """\
-import json
-import os
-from http.server import BaseHTTPRequestHandler, HTTPServer
-from pathlib import Path
-
-state = {"posts": 0}
+NOTIFY_COMMAND = ["sh", "-c", "cat >> told.jsonl"]
+NOTIFY = f"[notify]\ncommand = {json.dumps(NOTIFY_COMMAND)}\n"
+ENDINGS = {
+    "good": {"cause": Cause.NONE},
+    "overflow": {
+        "cause": Cause.CONTEXT_OVERFLOW,
+        "error": "prompt is too long: 210000 tokens > 200000 maximum",
+    },
+    "outage": {"cause": Cause.RATE_LIMITED, "error": "429 Too Many Requests"},
+}
 
 
-def save():
-    Path(os.environ["STATE_DIR"], "state.json").write_text(json.dumps(state))
+def told(root):
+    path = root / "told.jsonl"
+    return [json.loads(line) for line in path.read_text().splitlines()] if path.exists() else []
 
 
-class Handler(BaseHTTPRequestHandler):
-    def do_POST(self):
-        state["posts"] += 1
-        save()
-        self.send_response(200)
-        self.end_headers()
-        self.wfile.write(b"noted")
+def make_trace(name, ending="good", *, started=None, reward=None):
+    steps = [Step("user", f"Look up order {name}."), Step("assistant", "It has shipped.")]
+    return Trace(id=name, steps=steps, started=started, reward=reward, **ENDINGS[ending])
 
 
-save()
-HTTPServer(("127.0.0.1", int(os.environ["PORT"])), Handler).serve_forever()
-"""
-
-CHATTER = """\
-import json
-import os
-import sys
-
-from client import OpenAI
-
-assert os.environ["EVOLVE_CONVERSATION"] == "1"
-print("A line for the log.")
-messages = [{"role": "user", "content": sys.argv[1]}]
-while True:
-    reply = OpenAI().create(messages=messages).choices[0].message.content
-    print(json.dumps({"to_user": reply}), flush=True)
-    if not (line := sys.stdin.readline()):
-        break
-    messages.append({"role": "assistant", "content": reply})
-    messages.append({"role": "user", "content": json.loads(line)["from_user"]})
-"""
-
-
-def is_judge(conversation):
-    return "<rubric>" in conversation.system
-
-
-def is_user(conversation):
-    return "<persona>" in conversation.system
-
-
-def verdict(passes):
-    return json.dumps({"reason": "Scripted.", "verdict": "pass" if passes else "fail"})
-
-
-def git(root, *arguments):
-    who = ["-c", "user.name=Test", "-c", "user.email=test@example.com", "-c", "commit.gpgsign=false"]
-    return subprocess.run(
-        ["git", *who, *arguments], cwd=root, check=True, capture_output=True, text=True
-    ).stdout
-
-
-def commit_all(root, message):
-    git(root, "add", ".")
-    git(root, "commit", "-m", message)
+def write_runs(folder, label, *, ago=0, dated=True, reward=None, **counts):
+    """`good=3` writes `LABEL-good-0.json` and so on, for runs that began `ago` seconds ago."""
+    folder.mkdir(parents=True, exist_ok=True)
+    for ending, count in counts.items():
+        for name in (f"{label}-{ending}-{number}" for number in range(count)):
+            trace = make_trace(name, ending, started=time.time() - ago if dated else None, reward=reward)
+            (folder / f"{name}.json").write_bytes(dump_trace(trace))

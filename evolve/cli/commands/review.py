@@ -16,10 +16,12 @@ def review(as_json: output.JsonFlag = False) -> None:
     from dataclasses import asdict
 
     from evolve.cli.commands.status import print_waiting, status_document
+    from evolve.operations.notifications import Notifier
     from evolve.registry import Registry
     from evolve.settings import Workspace
 
-    registry = Registry.open(Workspace.open())
+    workspace = Workspace.open()
+    registry = Registry.open(workspace, Notifier(workspace).on_notice)
     decisions = registry.collect_reviews()
     found = status_document(registry)
     if found["pending"] and (caveat := registry.review_caveat()):

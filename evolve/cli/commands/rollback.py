@@ -22,9 +22,11 @@ def rollback(
 ) -> None:
     """Go back to the previous champion, or to version N. Works while a run is going."""
     from evolve.cli.commands.status import print_status
+    from evolve.operations.notifications import Notifier
     from evolve.registry import Registry
     from evolve.settings import Workspace
 
-    registry = Registry.open(Workspace.open())
+    workspace = Workspace.open()
+    registry = Registry.open(workspace, Notifier(workspace).on_notice)
     registry.rollback(version, reason.strip() or "No reason was given.")
     print_status(registry, as_json)

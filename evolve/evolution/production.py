@@ -1,0 +1,104 @@
+"""What a run takes from production: a check of the champion, and findings for the search."""
+
+import logging
+import math
+from dataclasses import dataclass, field
+
+from evolve.diagnosis import Finding, RunReport, diagnose
+from evolve.diagnosis.analysis import conclude
+from evolve.diagnosis.pipeline import read_again
+from evolve.errors import InputError
+from evolve.evaluation.task_drafts import draft_for_weaknesses
+from evolve.evolution.run import Run
+from evolve.operations.monitor import Checkup, monitor
+from evolve.operations.notifications import Notifier
+from evolve.operations.production import open_production
+from evolve.registry import Registry
+from evolve.settings import Workspace
+
+log = logging.getLogger(__name__)
+
+
+@dataclass
+class News:
+    new_runs: int = 0
+    checkup: Checkup | None = None
+    era: int = 0
+    """The place in the log of the last promotion or rollback. All below is of the runs since then."""
+    reports: list[RunReport] = field(default_factory=list)
+    findings: list[Finding] = field(default_factory=list)
+    shown: list[str] = field(default_factory=list)
+    """Every weakness seen at any time, since one that comes and goes is no reason to search again."""
+    uncovered: list[str] = field(default_factory=list)
+    """The weaknesses that no dev task brings out."""
+
+    def to_json(self) -> dict[str, object]:
+        return {
+            "new_runs": self.new_runs,
+            "monitor": self.checkup.to_json() if self.checkup else None,
+            "findings": [finding.name for finding in self.findings],
+            "uncovered": self.uncovered,
+        }
+
+
+def read_news(registry: Registry, notifier: Notifier) -> News | None:
+    """None where [traces] names no place. Traces that cannot be read do not stop the run."""
+    settings = registry.workspace.settings.traces
+    if not settings.paths and not settings.experiment:
+        return None
+    try:
+        with open_production(registry.workspace) as production:
+            new_runs = production.read_new(registry.store)
+            checkup = monitor(registry, production, notifier)
+            _log_checkup(checkup)
+            era, since = era_of(registry)
+            reports = production.reports(since)
+            findings = conclude(reports).weaknesses if reports else []
+            shown = production.index.weaknesses(era, [finding.name for finding in findings])
+    except InputError as error:
+        log.warning("This run goes without production's traces. [traces]: %s", error)
+        notifier.fault(f"Production is not being watched. [traces]: {error}")
+        return None
+    for finding in findings if new_runs else ():
+        log.info("  In production: %s", finding.describe())
+    return News(new_runs, checkup, era, reports, findings, shown)
+
+
+def era_of(registry: Registry) -> tuple[int, float]:
+    """The place in the log of evolve's last change to the champion, and when production had it."""
+    moves = [event for event in registry.history() if event.kind in ("promotion", "rollback")]
+    delay = 60 * registry.workspace.settings.monitor.deploy_minutes
+    return (moves[-1].sequence, moves[-1].time + delay) if moves else (0, -math.inf)
+
+
+def note_uncovered(run: Run, news: News, workspace: Workspace) -> None:
+    """A fix cannot be proven on tasks that never meet the fault. The search needs these rollouts anyway."""
+    champion = run.champion()
+    run.dev.run("dev", [(champion, run.dev.draws)])
+    on_dev = diagnose(run.dev.traces(champion)).runs
+    shown = {name for report in on_dev for name in (report.cause, *report.symptoms)}
+    uncovered = [finding for finding in news.findings if finding.name not in shown]
+    news.uncovered = [finding.name for finding in uncovered]
+    examples = dict.fromkeys(example.run for finding in uncovered for example in finding.examples)
+    traces = filter(None, (read_again(news.reports[position]) for position in examples))
+    try:
+        draft_for_weaknesses(uncovered, traces, workspace.tasks_dir, shown)  # which says so, too
+    except OSError as error:
+        log.warning(
+            "No dev task brings out %s, and none can be drafted: %s", ", ".join(news.uncovered), error
+        )
+    for finding in uncovered:
+        Notifier(workspace).tell(
+            "fault",
+            f"Production shows {finding.name} in {finding.runs} runs ({finding.share:.0%}), but no dev task "
+            "brings it out, so a fix cannot be proven. Add tasks that do; any drafts are in "
+            f"{workspace.settings.tasks}/_drafts.",
+            once=f"uncovered {finding.name}",
+        )
+
+
+def _log_checkup(checkup: Checkup) -> None:
+    if checkup.outcome != "nothing_to_watch":
+        log.log(logging.WARNING if checkup.outcome == "dropped" else logging.INFO, "%s", checkup.reason)
+    if checkup.action == "rolled_back":
+        log.warning("Rolled back to version %d.", checkup.champion)

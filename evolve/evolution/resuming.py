@@ -1,0 +1,53 @@
+"""Whether a run carries on an earlier one, begins afresh, or has nothing to do."""
+
+import logging
+
+from evolve.evolution import backlog
+from evolve.evolution.archive import Archive
+from evolve.evolution.production import News, era_of
+from evolve.evolution.records import RunRecord
+from evolve.evolution.run import Run
+from evolve.files import digest
+from evolve.registry import Registry
+
+log = logging.getLogger(__name__)
+
+
+def record_for(archive: Archive, registry: Registry, subject: str | None) -> RunRecord:
+    """The interrupted run's record, if the champion is still the one that it left; else a new one."""
+    champion = registry.champion()
+    place = (champion.version, champion.sequence)
+    last = next((record for record in reversed(archive.runs) if record.subject == subject), None)
+    if last and last.stopped is None:
+        promoting = any(not trial.closed and trial.candidate == champion.hash for trial in last.trials)
+        if last.champion == place or promoting:
+            log.info("Carrying on an interrupted run. What it had finished is not paid for again.")
+            return last
+        last.stopped = "champion_moved"
+        archive.save(last)
+    carry = last.carry if last else []
+    if subject is None and (not last or last.champion[1] < champion.sequence):
+        carry = [*carry, *(item for item in backlog.unmerged(registry) if item not in carry)]
+    return RunRecord(subject=subject, champion_before=champion.version, champion=place, carry=carry)
+
+
+def situation(run: Run, registry: Registry, news: News | None) -> str:
+    """A hash of all that the search depends on."""
+    settings = run.settings.model_dump(include={"search", "gate", "proposer"})
+    tasks = sorted((task.name, task.hash) for task in run.tasks)
+    findings = sorted(news.shown) if news and news.era == era_of(registry)[0] else []
+    return digest(
+        registry.champion().hash, tasks, run.conditions, settings, findings, sorted(run.archive.refused)
+    )
+
+
+def has_nothing_new(run: Run, registry: Registry, news: News | None) -> bool:
+    if (
+        run.record.trials
+        or run.record.carry
+        or backlog.unfinished_trial(run)
+        or backlog.unaudited(run, registry)
+    ):
+        return False
+    last = next((record for record in run.archive.runs[-2::-1] if record.subject is None), None)
+    return last is not None and last.situation == situation(run, registry, news)

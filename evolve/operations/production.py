@@ -1,0 +1,157 @@
+"""Reading production's traces, only the new ones, from files and from MLflow."""
+
+import glob
+import json
+import logging
+import math
+import tempfile
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from itertools import islice
+from pathlib import Path
+
+from evolve import traces
+from evolve.diagnosis import RunReport, examine
+from evolve.errors import InputError
+from evolve.files import digest
+from evolve.operations.index import Entry, Index, dump_report, open_index
+from evolve.redaction import redact
+from evolve.registry import Store, fetch_traces
+from evolve.settings import Workspace
+from evolve.settings.operations import TraceSettings
+
+log = logging.getLogger(__name__)
+
+_LONGEST_RUN = 6 * 3600
+"""MLflow orders traces by their start and gets them at their end, so each look goes back this far."""
+_MOST_WARNINGS = 5
+
+
+class Production:
+    def __init__(self, root: Path, settings: TraceSettings, index: Index) -> None:
+        self.index = index
+        self.skipped: list[str] = []
+        """Why each new file could not be read."""
+        self._root, self._settings = root, settings
+        self._table = (root / Path(settings.outcomes).expanduser()).resolve() if settings.outcomes else None
+        self._outcomes = traces.load_outcomes(self._table) if self._table else None
+        self._files: dict[str, Path] = {}
+        self._experiment = digest("experiment", settings.experiment)
+        self._places = [*map(digest, settings.paths), self._experiment]
+
+    def read_new(self, store: Store) -> int:
+        """Examine what is new or has changed, and count the new runs."""
+        new = sum(self._read_place(place) for place in self._settings.paths)
+        if self._settings.experiment:
+            new += self._read_experiment(self._settings.experiment, store)
+        for reason in self.skipped[:_MOST_WARNINGS]:
+            log.warning("Skipped: %s", reason)
+        if len(self.skipped) > _MOST_WARNINGS:
+            log.warning("Skipped %d more files.", len(self.skipped) - _MOST_WARNINGS)
+        log.info("Read %d new production run%s.", new, "" if new == 1 else "s")
+        return new
+
+    def runs(self, since: float = -math.inf) -> Iterator[Entry]:
+        """Newest first, each with its latest known reward."""
+        for entry in self.index.entries(self._places, since):
+            if self._outcomes is not None:
+                named = traces.Trace(**json.loads(entry.names))
+                named.file = str(self._files.get(entry.source, named.file))
+                if self._outcomes.apply(named):
+                    entry = replace(entry, reward=named.reward)
+            yield entry
+
+    def reports(self, since: float) -> list[RunReport]:
+        reports = []
+        for entry in islice(self.runs(since), self._settings.max_runs):
+            path = self._files.get(entry.source)
+            source = (str(path), entry.position) if path else None
+            reports.append(replace(entry.run_report(), reward=entry.reward, source=source))
+        return reports
+
+    def _read_place(self, place: str) -> int:
+        new = 0
+        for path in self._find(place):
+            inside = path.is_relative_to(self._root)
+            source = digest(path.relative_to(self._root) if inside else path)
+            try:
+                status = path.stat()
+            except FileNotFoundError:  # rotated away just now
+                continue
+            self._files[source] = path
+            stamp = f"{status.st_size} {status.st_mtime_ns}"
+            if not self.index.has(digest(place), source, stamp):
+                label = str(path.relative_to(self._root) if inside else Path(*path.parts[1:][-3:]))
+                entries = self._examine(path, source, label, status.st_mtime)
+                if entries is not None:
+                    new += self.index.add(digest(place), source, stamp, entries)
+        return new
+
+    def _find(self, place: str) -> Iterator[Path]:
+        named = Path(place).expanduser()
+        exact = self._root / named
+        pattern = (
+            exact if exact.exists() or not glob.has_magic(place) else glob.escape(str(self._root)) / named
+        )
+        found = (path.resolve() for path in traces.find_files([str(pattern)]))
+        return (path for path in found if path != self._table)
+
+    def _read_experiment(self, name: str, store: Store) -> int:
+        latest = next(self.index.entries([self._experiment], -math.inf), None)
+        since = min(latest.time, time.time()) - _LONGEST_RUN if latest else None
+        new = 0
+        with tempfile.TemporaryDirectory(prefix="evolve-traces-") as scratch:
+            path = Path(scratch, "trace.json")
+            for document in fetch_traces(name, since, store=store):
+                source = digest(document["info"]["trace_id"])
+                if not self.index.has(self._experiment, source, ""):
+                    path.write_text(json.dumps(document))
+                    entries = self._examine(path, source, f"mlflow:{name}", time.time())
+                    new += self.index.add(self._experiment, source, "", entries or ())
+        return new
+
+    def _examine(self, path: Path, source: str, label: str, written: float) -> list[Entry] | None:
+        """None where it is worth trying again though the file does not change."""
+        entries = []
+        try:
+            for position, trace in enumerate(traces.read_traces(path)):
+                entries.append(self._entry(trace, source, position, label, written))
+        except (InputError, OSError) as error:
+            self.skipped.append(redact(str(error).replace(str(path), label)))
+            if isinstance(error, OSError) or isinstance(error.__cause__, PermissionError):
+                return None
+        except Exception as error:  # one strange file must not stop every later run
+            self.skipped.append(redact(f"{label}: evolve failed on it: {error!r}"))
+        return entries
+
+    def _entry(self, trace: traces.Trace, source: str, position: int, label: str, written: float) -> Entry:
+        moments = (trace.started, *(step.started for step in trace.steps), trace.ended)
+        began = next((moment for moment in moments if moment and math.isfinite(moment)), None)
+        names = {"id": trace.id, "file": label, "task": trace.task, "trial": trace.trial}
+        # A run with a time is the same run in a copy of its file. One without is known only by its place.
+        key = digest(trace.id, trace.task, trace.trial, position, began or source)
+        reward = trace.reward
+        if self._outcomes is not None:
+            self._outcomes.apply(trace)
+        trace.file = label
+        report = examine(trace)
+        return Entry(
+            key=key,
+            source=source,
+            position=position,
+            time=began or written,
+            dated=began is not None,
+            owner=report.owner,
+            reward=reward,
+            names=json.dumps(names),
+            report=dump_report(report),
+        )
+
+
+@contextmanager
+def open_production(workspace: Workspace, instead: TraceSettings | None = None) -> Iterator[Production]:
+    """The places under [traces]. Any others are read afresh, and leave nothing behind."""
+    with open_index(None if instead else workspace.state_dir) as index:
+        yield Production(workspace.root, instead or workspace.settings.traces, index)
