@@ -3,6 +3,7 @@
 import json
 import re
 import shlex
+import unicodedata
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -75,7 +76,9 @@ def read_case(cells: Mapping[str, object], judge: str, stubs: Collection[str]) -
     _validate(config, sources)
     solution = values.get("solution") or _solution(judges)
     blueprint = Blueprint(values["input"], _TEST, solution and f"#!/bin/sh\n{solution}\n", config=config)
-    words = "-".join(_slug(values["input"])[:40].split("-")[:5]).strip("-") or "case"
+    # ASCII, since file systems spell other letters in different ways, and a name decides the split.
+    letters = unicodedata.normalize("NFKD", values["input"][:200]).encode("ascii", "ignore").decode()
+    words = "-".join(_slug(letters)[:40].split("-")[:5]).strip("-") or "case"
     name = values.get("name") or f"{words}-{digest(values['input'], tables['user'])[:8]}"
     return Case(name, blueprint, values.get("group"), values.get("split"))
 

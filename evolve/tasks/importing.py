@@ -5,7 +5,7 @@ import re
 import shutil
 import tempfile
 from collections import defaultdict
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -20,7 +20,7 @@ from evolve.tasks.task import Task, default_split
 
 log = logging.getLogger(__name__)
 
-_MOST_PROBLEMS_SHOWN = 10
+_MOST_SHOWN = 10
 _NOT_COPIED = shutil.ignore_patterns("__pycache__", ".git", ".venv", ".env", ".env.*", ".DS_Store")
 
 
@@ -82,7 +82,7 @@ def _read_cases(table: Table, options: ImportOptions) -> dict[str, tuple[Row, Ca
     """By name in lower case, since some file systems ignore case."""
     fields = assign_columns(table.columns, options.columns, options.ignored, table.path)
     cases: dict[str, tuple[Row, Case]] = {}
-    problems = []
+    problems: dict[str, list[Row]] = defaultdict(list)
     for row in table.rows:
         cells = {
             name: next((row.cells[column] for column in columns if row.text(column)), None)
@@ -92,24 +92,30 @@ def _read_cases(table: Table, options: ImportOptions) -> dict[str, tuple[Row, Ca
             case = read_case(cells, options.judge, options.stubs)
         except CellError as error:
             column = fields.get(error.field, [error.field])[0]
-            problems.append(f"{table.where(row)}, column `{column}`: {error}.")
+            problems[f", column `{column}`: {error}."].append(row)
             continue
         first, earlier = cases.setdefault(case.name.casefold(), (row, case))
         if earlier != case:
             shared = f"the name {case.name}" if cells.get("name") else "its input"
-            problems.append(
-                f"{table.where(row)}: it shares {shared} with {table.unit} {first.line}, but differs. "
-                "Remove one, or give each its own `name`."
-            )
+            clash = f"it shares {shared} with {table.unit} {first.line}, but differs"
+            problems[f": {clash}. Remove one, or give each its own `name`."].append(row)
         elif first is not row:
             log.warning("%s repeats %s %d, and is left out.", table.where(row), table.unit, first.line)
     if problems:
-        more = len(problems) - _MOST_PROBLEMS_SHOWN
-        shown = [*problems[:_MOST_PROBLEMS_SHOWN], *[f"And {more} more."] * (more > 0)]
-        raise InputError("\n".join(["Nothing was imported.", *shown]))
+        raise InputError("\n".join(["Nothing was imported.", *_describe(table, problems)]))
     if not cases:
         raise InputError(f"{table.path} has no rows under its column names. Add some.")
     return cases
+
+
+def _describe(table: Table, problems: Mapping[str, Sequence[Row]]) -> Iterator[str]:
+    """A fault that many rows share is given once."""
+    for problem, (first, *rest) in list(problems.items())[:_MOST_SHOWN]:
+        lines = ", ".join(str(row.line) for row in rest[:_MOST_SHOWN])
+        more = f" and {len(rest) - _MOST_SHOWN} more" if rest[_MOST_SHOWN:] else ""
+        yield table.where(first) + problem + (f" The same at {table.unit} {lines}{more}." if rest else "")
+    if len(problems) > _MOST_SHOWN:
+        yield f"There are {len(problems) - _MOST_SHOWN} more faults."
 
 
 def _place(

@@ -1,6 +1,6 @@
 import itertools
 
-from tests.support.production import STUB, is_judge, verdict
+from tests.support.conversations import STUB, is_judge, verdict
 from tests.support.provider import ScriptedProvider
 from tests.support.workspaces import make_workspace, run_cli, write_files
 

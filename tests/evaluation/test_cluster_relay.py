@@ -10,7 +10,7 @@ from evolve.gateway import Budget, Gateway
 from evolve.harness import load_harness
 from evolve.settings import Workspace
 from evolve.tasks import load_task
-from tests.support.production import CHATTER, STUB
+from tests.support.conversations import CHATTER, STUB
 from tests.support.workspaces import make_workspace, write_task
 
 CONFIG = """\

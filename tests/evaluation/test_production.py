@@ -14,7 +14,7 @@ from evolve.gateway import Budget
 from evolve.harness import load_harness
 from evolve.settings import Workspace
 from evolve.tasks import load_task
-from tests.support.production import CHATTER, FETCH, STUB, is_judge, is_user, verdict
+from tests.support.conversations import CHATTER, FETCH, STUB, is_judge, is_user, verdict
 from tests.support.provider import Reply
 from tests.support.workspaces import AGENT, make_workspace, shell_model, write_task
 

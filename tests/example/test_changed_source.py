@@ -2,8 +2,8 @@
 
 import pytest
 
+from tests.support.conversations import commit_all, git
 from tests.support.evolution import looping_workspace, stubborn_model
-from tests.support.production import commit_all, git
 from tests.support.provider import ScriptedProvider
 from tests.support.workspaces import run_cli, write_files
 

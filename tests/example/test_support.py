@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.support.production import commit_all, git, is_judge, is_user, verdict
+from tests.support.conversations import commit_all, git, is_judge, is_user, verdict
 from tests.support.provider import Reply, ScriptedProvider
 from tests.support.workspaces import run_cli, write_files
 

@@ -76,7 +76,7 @@ def test_related_rows_share_a_split_also_with_earlier_tasks(load):
 @pytest.mark.parametrize(
     ("text", "words"),
     [
-        ("input,expected\nfine,a\n,b\n", "line 3, column `input`: it is empty"),
+        ("input,expected\nfine,a\n,b\n,c\n", "line 3, column `input`: it is empty.*same at line 4"),
         ("input,answer\nfine,a\nother,\n", "line 3, column `answer`: it is empty"),
         ("input,expected\nfine,a\nother,#N/A\n", "line 3, column `expected`.*#N/A"),
         ("input,expected,judge\nfine,a,\nother,(,regex\n", "line 3, column `expected`.*regular expression"),
