@@ -14,7 +14,7 @@ from evolve.evolution.keeper import RegistryKeeper
 from evolve.evolution.loop import evolve
 from evolve.evolution.production import News, note_uncovered, read_news
 from evolve.evolution.provenance import change_of
-from evolve.evolution.records import Change, Stop, Trial
+from evolve.evolution.records import Change, RunRecord, Stop, Trial
 from evolve.evolution.resuming import has_nothing_new, record_for, situation
 from evolve.evolution.run import Run
 from evolve.evolution.stage import Stage, unwatched
@@ -25,7 +25,8 @@ from evolve.harness import Harness
 from evolve.mutation.proposers import check_mutant, open_proposers
 from evolve.operations.lock import hold_workspace
 from evolve.operations.notifications import Notifier
-from evolve.registry import ChampionMovedError, Registry
+from evolve.registry import ChampionMovedError, Notice, Registry
+from evolve.registry.wording import describe_event
 from evolve.settings import Workspace
 from evolve.tasks import Task, load_tasks
 
@@ -111,7 +112,9 @@ def _open_run(
         for version, event in registry.refusals().items()
     }
     archive.begin(record_for(archive, registry, subject))
-    budget = Budget(workspace.settings.budget, partial(Notifier(workspace).tell, "budget"))
+    notifier = Notifier(workspace)
+    _tell_what_was_cut_short(archive.current, registry, notifier)
+    budget = Budget(workspace.settings.budget, partial(notifier.tell, "budget"))
     with open_evaluator(workspace, budget, ray_address=options.ray_address) as evaluator:
         if spent := evaluator.spent(archive.current.key):
             budget.restore(spent)
@@ -120,6 +123,18 @@ def _open_run(
             Run(workspace.settings, tasks, evaluator, keeper, archive, stage=options.stage(evaluator)),
             keeper,
         )
+    if (wear := registry.ledger.latest()) and wear.worn_out:
+        notifier.tell("fault", wear.describe(), once=f"worn out {wear.split}")
+
+
+def _tell_what_was_cut_short(record: RunRecord, registry: Registry, notifier: Notifier) -> None:
+    unclosed = {trial.candidate for trial in record.trials if not trial.closed}
+    if unclosed and (champion := registry.champion()).hash in unclosed:
+        [event] = [event for event in registry.history() if event.sequence == champion.sequence]
+        notice = Notice(
+            "promotion", event.version, describe_event(event), registry.links.version(event.version)
+        )
+        notifier.on_notice(notice, is_news=False)
 
 
 def _begin(run: Run, keeper: RegistryKeeper, workspace: Workspace) -> None:

@@ -47,24 +47,28 @@ class Notifier:
         version: int | None = None,
         link: str | None = None,
         once: str | None = None,
+        again: bool = False,
     ) -> None:
-        """Of messages with the same `once`, only the first is sent."""
+        """Of messages with the same `once`, only the first is sent, unless `again` is set."""
         if not self._channels or event not in self._workspace.settings.notify.events:
             return
         now = datetime.now(UTC).isoformat(timespec="seconds")
         text = redact(text.replace(f"{self._workspace.root}/", ""))[:_MAX_TEXT]
         message = Message(event, text, self._workspace.root.name, now, version, link and redact(link))
         with self._outbox() as outbox:
-            if once is None or digest(once) not in outbox["told"]:
+            if again or once is None or digest(once) not in outbox["told"]:
                 outbox["told"] += [digest(once)] if once else []
                 outbox["waiting"] += [
                     {"channel": name, "message": asdict(message)} for name in self._channels
                 ]
 
-    def on_notice(self, notice: "Notice") -> None:
-        """For `Registry.open`."""
+    def on_notice(self, notice: "Notice", *, is_news: bool = True) -> None:
+        """For `Registry.open`. What is not news is sent only if a crash kept it from being told."""
         if event := _NOTICES.get(notice.kind):
-            self.tell(event, notice.message, version=notice.version, link=notice.link)
+            once = f"{event} {notice.message}"
+            self.tell(
+                event, notice.message, version=notice.version, link=notice.link, once=once, again=is_news
+            )
 
     def fault(self, text: str) -> None:
         """A timer meets the same fault on every run, so it is told once a day."""

@@ -7,6 +7,7 @@ import pytest
 from evolve.errors import BusyError, InputError, OutageError
 from evolve.operations import notifications
 from evolve.operations.notifications import Notifier
+from evolve.registry import Notice
 from tests.support.production import NOTIFY, told
 from tests.support.stores import make_workspace, promote, reopen, send_to_review
 
@@ -46,6 +47,13 @@ def test_the_registry_s_changes_are_told(tmp_path, cli):
     assert (review["event"], review["link"]) == ("review", waiting.link)
     assert "$(touch made); too terse" in rollback["text"]
     assert not (tmp_path / "made").exists()
+
+
+def test_a_change_is_told_late_only_if_it_was_not_told(tmp_path):
+    notifier = Notifier(make_workspace(tmp_path, NOTIFY))
+    for version, is_news in [(2, True), (2, False), (3, False), (3, False), (2, True)]:
+        notifier.on_notice(Notice("promotion", version, f"Version {version}"), is_news=is_news)
+    assert [message["version"] for message in told(tmp_path)] == [2, 3, 2]
 
 
 def test_slack_gets_plain_redacted_text(tmp_path, hook):

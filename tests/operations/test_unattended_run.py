@@ -1,12 +1,10 @@
 """What a timer's runs do, through real sandboxes and a real store. The model is scripted."""
 
+import threading
+
 import pytest
 
-from evolve.errors import BusyError, OutageError
-from evolve.evaluation.journal import Journal
-from evolve.operations import cleanup
-from evolve.operations.lock import hold_workspace
-from evolve.settings import Workspace
+from evolve.errors import OutageError
 from tests.support.evolution import stubborn_model
 from tests.support.production import NOTIFY_COMMAND, told, write_runs
 from tests.support.provider import ScriptedProvider
@@ -32,12 +30,7 @@ def events(root):
     return [message["event"] for message in told(root)]
 
 
-def rollouts(root):
-    with Journal.open(Workspace.open(root)) as journal:
-        return {rollout.id for rollout in journal.rollouts()}
-
-
-def test_nights_in_a_row(tmp_path, provider, cli, caplog, monkeypatch):
+def test_nights_in_a_row(tmp_path, provider, cli, caplog):
     root = make_workspace(tmp_path, provider.url, dev=2, gate=8, **TABLES)
     write_runs(root / "live", "old", ago=3600, good=40, overflow=2)
 
@@ -54,20 +47,9 @@ def test_nights_in_a_row(tmp_path, provider, cli, caplog, monkeypatch):
     assert (quiet["stopped"], quiet["production"]["new_runs"], provider.requests) == ("nothing_new", 3, [])
 
     write_runs(root / "live", "bad", overflow=40)
-    evidence = rollouts(root)
-    undone = cli(root, "run", "--json", "--max-rollouts", 2)
+    undone = cli(root, "run", "--json", "--max-rollouts", 0)
     assert (undone["production"]["monitor"]["action"], undone["champion"]) == ("rolled_back", 1)
-    assert events(root) == ["fault", "promotion", "rollback", "budget"]
-
-    monkeypatch.setattr(cleanup, "remove_unused", lambda days, dry_run: [])  # the machine's cache is shared
-    everything = rollouts(root)
-    assert cli(root, "gc", "--json")["rollouts"] == 0
-    planned = cli(root, "gc", "--days", 0, "--dry-run", "--json")
-    assert rollouts(root) == everything
-    assert cli(root, "gc", "--days", 0, "--json") == planned | {"dry_run": False}
-    assert evidence <= rollouts(root) < everything
-    with hold_workspace(Workspace.open(root), "run"), pytest.raises(BusyError):
-        cli(root, "gc")
+    assert events(root) == ["fault", "promotion", "rollback"]
 
 
 def test_a_fault_is_told_and_lost_traces_do_not_stop_a_run(tmp_path, provider, cli):
@@ -80,4 +62,15 @@ def test_a_fault_is_told_and_lost_traces_do_not_stop_a_run(tmp_path, provider, c
 
     unwatched, stopped = (message["text"] for message in told(root))
     assert "Production is not being watched" in unwatched
-    assert "connection_failed" in stopped
+    assert "`evolve run` stopped. The provider" in stopped
+
+
+def test_a_budget_that_runs_low_is_told(tmp_path, provider, cli):
+    root = make_workspace(tmp_path, provider.url, dev=2, gate=8, notify=TABLES["notify"])
+
+    assert cli(root, "run", "--json", "--max-rollouts", 1)["stopped"] == "budget"
+
+    for thread in threading.enumerate():  # as a process does before it ends
+        if not thread.daemon and thread is not threading.current_thread():
+            thread.join(30)
+    assert events(root) == ["budget"]

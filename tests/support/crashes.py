@@ -18,6 +18,7 @@ from evolve.harness import load_harness
 from evolve.registry import Registry
 from evolve.settings import Workspace
 from tests.support.evolution import stubborn_model
+from tests.support.production import NOTIFY_COMMAND, told
 from tests.support.provider import ScriptedProvider
 from tests.support.workspaces import KEY, KEY_VARIABLE, make_workspace, write_settings
 
@@ -79,6 +80,7 @@ class Lab:
         tables = {
             "search": search,
             "rollouts": {"parallel": 1},  # so that two runs make the very same rollouts
+            "notify": {"command": NOTIFY_COMMAND, "events": "promotion"},
             "gate": {"max_time_ratio": 1000},
             **self._tables,
         }
@@ -130,6 +132,7 @@ class Lab:
         for name, expected in vars(self.expected).items():
             assert getattr(found, name) == expected, f"{name}: {getattr(found, name)} is not {expected}"
         assert not self.paid - bill, f"results that were never paid for: {self.paid - bill}"
+        assert 1 <= len(told(root)) <= 2, "the promotion must be told, and again only if that was in flight"
         twice = (bill - self.paid).total()
         assert twice <= faults, f"{twice} calls were paid for twice, with at most {faults} in flight"
         return twice
@@ -140,11 +143,13 @@ class Lab:
         while True:
             fault = "kill" if len(struck) < most else None
             attempt = self.attempt(root, "run", fault, random.randrange(len(self.whole_run.points) // 4))
-            if attempt.status != KILLED:
-                assert attempt.status == 0, attempt.output
+            assert attempt.status in (0, KILLED), attempt.output
+            if attempt.status == KILLED:
+                struck.append(attempt.points[-1])
+                self.check_whole(root)
+            # One that is killed while it tidies up has ended too: the next would be a new run.
+            if attempt.status == 0 or any(record["stopped"] for record in _records(root)):
                 return struck, self.check_finished(root, len(struck))
-            struck.append(attempt.points[-1])
-            self.check_whole(root)
 
     def kill_promotions(self, random, count):
         """Yields each point. Promoting is all from the gate's yes to the stored verdict."""
@@ -184,7 +189,6 @@ def results(root):
     assert load_harness(root / "harness_variants/champion").hash == champion.hash
     assert [path.name for path in (root / "harness_variants").iterdir()] == ["champion"]
     runs = client.search_runs([experiment.experiment_id for experiment in client.search_experiments()])
-    records = [json.loads(path.read_text()) for path in sorted(root.glob("mlruns/evolve/runs/[0-9]*.json"))]
     wear = registry.ledger.latest()
     return Results(
         champion=(champion.version, champion.hash),
@@ -194,11 +198,15 @@ def results(root):
         mlflow_runs=Counter((run.data.tags.get("evolve.kind"), run.info.status) for run in runs),
         verdicts=[
             (trial["outcome"], trial["version"], trial["comparison"].get("pairs"), trial["audit"])
-            for record in records
+            for record in _records(root)
             for trial in record["trials"]
         ],
         rollouts=_rollouts(root / "mlruns/evolve/journal.db"),
     )
+
+
+def _records(root):
+    return [json.loads(path.read_text()) for path in sorted(root.glob("mlruns/evolve/runs/[0-9]*.json"))]
 
 
 def _rollouts(journal):

@@ -27,6 +27,7 @@ if [ -n "$run" ]; then
   tar -xzf "$RUNNER_TEMP/restored/state.tgz"
 fi
 """
+_INSTALL = 'pip install "${PACKAGE:?Set the repository variable EVOLVE_PACKAGE}"'
 _PACK = 'mkdir -p mlruns\ntar -czf "$RUNNER_TEMP/state.tgz" mlruns\n'
 _PROPOSE = """\
 git show-ref --quiet --verify "refs/heads/$BRANCH" || exit 0
@@ -58,7 +59,7 @@ class GitHub:
         assert self._workspace is not None
         settings, inside = self._workspace.settings, job.root.relative_to(self._top).as_posix()
         package = self._package or _own_requirement(settings)
-        if any("${{" in text for text in (inside, package, settings.promote.branch or "")):
+        if any("${{" in text for text in (inside, self._package or "", settings.promote.branch or "")):
             raise InputError("GitHub would evaluate the `${{` in the folder, package or branch. Rename it.")
         if re.search(r"https?://[^/]*@", package):
             raise InputError("`--package` holds a credential, which the workflow would publish. Take it out.")
@@ -112,7 +113,7 @@ def _steps(job: Job, settings: Settings, package: str, state: str) -> list[dict[
     steps: list[dict[str, Any]] = [
         {"uses": "actions/checkout@v5", "with": {"fetch-depth": 0}},
         {"uses": "actions/setup-python@v6", "with": {"python-version": "3.12"}},
-        {"name": "Install evolve", "env": {"PACKAGE": package}, "run": 'pip install "$PACKAGE"'},
+        {"name": "Install evolve", "env": {"PACKAGE": package}, "run": _INSTALL},
         {"name": "Restore the state", "id": "restore", "env": _TOKEN | {"STATE": state}, "run": _RESTORE},
         # A job is killed after six hours. This leaves time to save what it has done.
         {"name": "Evolve", "timeout-minutes": 330, "env": secrets, "run": f"exec evolve {job.command}"},
@@ -138,8 +139,12 @@ def _own_requirement(settings: Settings) -> str:
     if "vcs_info" in origin and origin["url"].startswith("https://"):
         url = re.sub(r"(?<=://)[^/]*@", "", origin["url"])
         return f"{name} @ git+{url}@{origin['vcs_info']['commit_id']}"
-    if origin:
-        log.warning("This evolve was installed from a path. Check what the workflow installs; see --package.")
+    if origin:  # an index may hold somebody else's package of this name, and the job has the keys
+        log.warning(
+            "GitHub cannot install evolve from where you did. Say what pip should install: "
+            "with --package, or in the repository variable EVOLVE_PACKAGE."
+        )
+        return "${{ vars.EVOLVE_PACKAGE }}"
     return f"{name}=={own.version}"
 
 
