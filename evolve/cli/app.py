@@ -34,7 +34,9 @@ def build_app() -> typer.Typer:
 def main() -> None:
     signal.signal(signal.SIGTERM, _interrupt)
     logger = logging.getLogger("evolve")
-    logger.addHandler(output.LogHandler())
+    handler = output.LogHandler()
+    handler.addFilter(_EachWarningOnce())
+    logger.addHandler(handler)
     logger.setLevel(logging.INFO)
     logger.propagate = False
     try:
@@ -45,6 +47,19 @@ def main() -> None:
     except OSError as error:
         output.error(f"{error}. Free the space or fix the access, then run the same command again.")
         sys.exit(OutageError.exit_status)
+
+
+class _EachWarningOnce(logging.Filter):
+    def __init__(self) -> None:
+        super().__init__()
+        self._said: set[str] = set()
+
+    def filter(self, record: logging.LogRecord) -> bool:
+        if record.levelno < logging.WARNING:
+            return True
+        is_new = record.getMessage() not in self._said
+        self._said.add(record.getMessage())
+        return is_new
 
 
 def _interrupt(number: int, frame: FrameType | None) -> None:

@@ -1,7 +1,7 @@
 """Reading a harness from a folder: what belongs to it, and what never may."""
 
+import logging
 import os
-import re
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
@@ -9,9 +9,12 @@ from pathspec import GitIgnoreSpec
 
 from evolve.errors import InputError
 from evolve.files import read_text
-from evolve.harness.manifest import MANIFEST, Manifest, Target
+from evolve.harness.checks import command_doubts, missing_parts
+from evolve.harness.manifest import MANIFEST, Manifest
 from evolve.harness.version import Harness
 from evolve.tomlfile import parse_toml
+
+log = logging.getLogger(__name__)
 
 MAX_BYTES = 200 * 2**20
 
@@ -26,8 +29,11 @@ _NEVER = GitIgnoreSpec.from_lines(
 )
 
 
-def load_harness(folder: Path, *, without: Iterable[Path] = ()) -> Harness:
-    """Read a folder, less what git ignores, secrets, and the paths in `without`."""
+def load_harness(folder: Path, *, without: Iterable[Path] = (), is_change: bool = False) -> Harness:
+    """Read a folder, less what git ignores, secrets, and the paths in `without`.
+
+    A change may have removed a part that its manifest names. That is for the safety boundary to judge.
+    """
     if not (folder / MANIFEST).is_file():
         problem = f"has no {MANIFEST}" if folder.is_dir() else "is not a folder"
         raise InputError(
@@ -35,7 +41,11 @@ def load_harness(folder: Path, *, without: Iterable[Path] = ()) -> Harness:
         )
     manifest = parse_toml(read_text(folder / MANIFEST), Manifest, folder / MANIFEST)
     harness = read_folder(folder, without=without, include=manifest.include, exclude=manifest.exclude)
-    _check_targets(harness, folder / MANIFEST)
+    missing = list(missing_parts(harness))
+    if missing and not is_change:
+        raise InputError(f"{folder / MANIFEST}: {missing[0]}")
+    for problem in (*missing, *command_doubts(harness)):
+        log.warning("%s: %s", folder / MANIFEST, problem)
     return harness
 
 
@@ -108,26 +118,3 @@ def _check_link(link: Path, root: Path, left_out: set[Path]) -> None:
             f"{link} is a link to {target}, which is not a file of the harness. "
             f"Replace the link with a copy, or list it under `exclude` in {MANIFEST}."
         )
-
-
-def _check_targets(harness: Harness, where: Path) -> None:
-    manifest = harness.manifest
-    named = [(f"components.{name}", entry) for name, group in manifest.components.items() for entry in group]
-    named += [(f"knobs.{name}.target", knob.target) for name, knob in manifest.knobs.items()]
-    named += [("safety.protected", entry) for entry in manifest.safety.protected]
-    named += [("requirements", manifest.requirements)] if manifest.requirements else []
-    for key, entry in named:
-        target = Target.parse(entry)
-        if not (paths := target.files_in(harness.files)):
-            raise InputError(
-                f"{where}: `{key}` names {entry}, which is not in the harness. "
-                "Correct the path, or check that `.gitignore`, `include` and `exclude` do not leave it out."
-            )
-        # A misspelt symbol would leave the real one unprotected.
-        name = (target.symbol or "").rpartition(".")[2]
-        if name and not any(
-            re.search(rf"(?<!\w){re.escape(name)}(?!\w)", harness.text(path)) for path in paths
-        ):
-            raise InputError(
-                f"{where}: `{key}` names {entry}, but {target.file} has no `{name}`. Correct the name."
-            )

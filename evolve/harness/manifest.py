@@ -1,14 +1,17 @@
 """`harness.toml`: how to start a harness, what may be edited, and what is protected."""
 
+import difflib
+import re
 from collections.abc import Iterable
 from fnmatch import fnmatchcase
 from typing import NamedTuple, Self
 
-from pydantic import Field, model_validator
+from pydantic import Field, field_validator, model_validator
 
 from evolve.tomlfile import Section
 
 MANIFEST = "harness.toml"
+_PLACEHOLDERS = ("harness", "instruction", "model")
 
 
 class Target(NamedTuple):
@@ -64,3 +67,13 @@ class Manifest(Section):
     components: dict[str, list[str]] = Field(default_factory=dict)
     knobs: dict[str, Knob] = Field(default_factory=dict)
     safety: Safety = Safety()
+
+    @field_validator("command")
+    @classmethod
+    def _has_no_misspelt_placeholder(cls, command: list[str]) -> list[str]:
+        """It would reach the agent as it is, and every task would fail with no error."""
+        for word in re.findall(r"(?<!\$)\{(\w+)\}", " ".join(command)):
+            near = difflib.get_close_matches(word.lower(), _PLACEHOLDERS, n=1, cutoff=0.8)
+            if near and word not in _PLACEHOLDERS:
+                raise ValueError(f"{{{word}}} is not filled in; write {{{near[0]}}}")
+        return command

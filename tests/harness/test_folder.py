@@ -69,7 +69,7 @@ def test_a_link_cannot_bring_in_what_is_left_out(tmp_path, target):
             "`safety.protected` names polcy.py, which is not in the harness",
         ),
         ('[safety]\nprotected = ["run.sh:ALOWED"]', "names run.sh:ALOWED, but run.sh has no `ALOWED`"),
-        ('include = "src"', "`include` is 'src': input should be a valid list"),
+        ('include = "src"', "`include` is 'src': write a list"),
         ("oops", "is not valid TOML"),
     ],
 )

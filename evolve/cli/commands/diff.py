@@ -46,5 +46,5 @@ def _compare(a: str, b: str) -> "tuple[Harness, Harness, list[str]]":
         from evolve.evolution import compare_versions
 
         return compare_versions(Workspace.open(), a, b)
-    before, after = load_harness(Path(a)), load_harness(Path(b))
+    before, after = load_harness(Path(a)), load_harness(Path(b), is_change=True)
     return before, after, safety_reasons(before, after)

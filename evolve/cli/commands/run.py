@@ -64,7 +64,7 @@ def try_(
     workspace = Workspace.open().overriding(
         gate={"max_pairs": max_pairs}, budget={"max_rollouts": max_rollouts}
     )
-    candidate = load_harness(folder, without=workspace.private_paths)
+    candidate = load_harness(folder, without=workspace.private_paths, is_change=True)
     summary = try_change(workspace, candidate, _options(ray))
     if json:
         output.print_json(summary.trials[-1].to_json() | summary.spending())
