@@ -21,6 +21,7 @@ _ESCAPE = re.compile(r"\\\\|\\ud[89ab]\w\w\\ud[c-f]\w\w|(\\ud[89a-f]\w\w)", re.I
 _OPENING = re.compile(r"^\ufeff?([{\[])", re.MULTILINE)
 _NEXT = re.compile(r"[\s\ufeff]*([{\[])")
 _LINE = re.compile(rb"\S[^\n]*")
+_TOKEN = re.compile(r'"(?:[^"\\]++|\\.)*+"?|[][{}]', re.DOTALL)
 _MOST_RESTARTS = 200
 
 
@@ -30,6 +31,8 @@ class Damage:
 
     lines: int = 0
     cut_off: bool = False
+    salvaged: bool = False
+    """A document that was cut off has been closed after its last whole entry."""
 
 
 def values(path: Path, damage: Damage) -> Iterator[Any]:
@@ -157,7 +160,32 @@ def _documents(data: bytes, error: ValueError, damage: Damage) -> Iterator[Any]:
         else:
             opening, found_any = _NEXT.match(source, position) or _OPENING.search(source, position), True
             yield value
-    if not found_any:
+    if not found_any and (whole := _salvaged(source)) is not None:
+        damage.lines, damage.salvaged = 0, True
+        yield whole
+    elif not found_any:
         if not source.strip():
             raise InputError("It is empty. Check that the agent wrote its trace.")
         raise InputError(f"It is not JSON, or is cut off ({error}). Export the trace again.")
+
+
+def _salvaged(source: str) -> Any:
+    """A document that is cut off, up to the last whole entry of the outermost open list that has one."""
+    closers: list[str] = []
+    ends: dict[int, int] = {}  # for the open list at each depth, where its last whole entry ends
+    for token in _TOKEN.finditer(source) if _NEXT.match(source) else ():
+        if (mark := source[token.start()]) in "[{":
+            closers.append("]" if mark == "[" else "}")
+        elif mark != '"':
+            ends.pop(len(closers), None)
+            if closers.pop() != mark or not closers:
+                return None
+            if closers[-1] == "]":
+                ends[len(closers)] = token.end()
+    if not ends:
+        return None
+    depth = min(ends)
+    try:
+        return json.loads(source[: ends[depth]] + "".join(reversed(closers[:depth])), strict=False)
+    except ValueError:
+        return None

@@ -1,4 +1,4 @@
-"""Messages as frameworks log them (GenAI, Gemini, Bedrock, LangChain, ShareGPT), in OpenAI's words."""
+"""Messages of GenAI spans, Gemini, Bedrock, LangChain, Vercel and ShareGPT, in OpenAI's words."""
 
 from evolve.traces.fields import Record, dig, first, items, parsed, record, records, text
 from evolve.traces.messages import tools_from_specs
@@ -10,6 +10,7 @@ _ROLES = {
     "systemmessage": "system",
     "toolmessage": "tool",
 }
+_BLOCK_KEYS = {"toolUse", "toolResult", "toolCallId"}
 
 
 def chat_messages(value: object) -> list[Record]:
@@ -69,10 +70,10 @@ def _converted(entry: Record) -> list[Record]:
     message = entry | {"role": role, "content": first(entry, "content", "value")}
     if calls := records(entry.get("tool_calls")):
         message["tool_calls"] = [{"arguments": call.get("args"), **call} for call in calls]
-    if role == "tool" and entry.get("status") == "error":
+    if role == "tool" and (entry.get("status") == "error" or entry.get("error") is True):
         message["is_error"] = True
     parts = records(entry.get("parts"))
-    if not parts and not any("toolUse" in b or "toolResult" in b for b in records(message["content"])):
+    if not parts and not any(b.keys() & _BLOCK_KEYS for b in records(message["content"])):
         return [message]
     blocks = [_block(part) for part in parts or records(message["content"])]
     return [message | {"role": "user" if role == "tool" else role, "content": blocks}]
@@ -83,17 +84,18 @@ def _block(part: Record) -> Record:
     call = part if kind == "tool_call" else record(first(part, "function_call", "functionCall", "toolUse"))
     if call:
         key, arguments = (
-            first(call, "id", "toolUseId", "tool_call_id"),
+            first(call, "id", "toolUseId", "tool_call_id", "toolCallId"),
             first(call, "arguments", "args", "input"),
         )
-        return {"type": "tool_use", "id": key, "name": call.get("name"), "input": arguments}
+        return {"type": "tool_use", "id": key, "name": first(call, "name", "toolName"), "input": arguments}
     answer = record(first(part, "function_response", "functionResponse", "toolResult"))
-    if answer := part if kind in ("tool_call_response", "tool_return") else answer:
+    if answer := part if kind in ("tool_call_response", "tool_return", "tool_result") else answer:
         return {
             "type": "tool_result",
-            "tool_use_id": first(answer, "id", "toolUseId", "tool_call_id"),
-            "content": first(answer, "response", "result", "content"),
-            "is_error": answer.get("status") == "error",
+            "tool_use_id": first(answer, "id", "toolUseId", "tool_call_id", "toolCallId"),
+            "content": first(record(answer.get("output")) | answer, "response", "result", "content", "value"),
+            "is_error": answer.get("status") == "error"
+            or text(dig(answer, "output", "type")).startswith("error"),
         }
     if part.get("modality") == "image" or part.get("inline_data") or part.get("image"):
         return {"type": "image"}

@@ -120,3 +120,12 @@ def usage(value: object) -> Usage | None:
     if "prompt_tokens" not in counts and "cache_creation_input_tokens" in counts:
         found.input_tokens += cached + count(counts["cache_creation_input_tokens"])  # Anthropic omits both
     return found
+
+
+def summed(parts: Iterable[Usage | None]) -> Usage | None:
+    whole = Usage()
+    for part in filter(None, parts):
+        whole.input_tokens += part.input_tokens
+        whole.output_tokens += part.output_tokens
+        whole.cached_tokens += part.cached_tokens
+    return whole if whole.total else None

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from evolve.errors import InputError
+from evolve.traces.event_folders import is_companion, is_event_folder
 
 _NEVER = {".git", ".venv", "node_modules", "__pycache__", "__MACOSX", ".DS_Store"}
 
@@ -15,7 +16,7 @@ def find_files(paths: Iterable[str]) -> Iterator[Path]:
     seen: set[str] = set()
     for name in paths:
         for path in _matches(name):
-            for file in _walk(path, seen) if path.is_dir() else [path]:
+            for file in _walk(path, seen) if _holds_files(path) else [path]:
                 if (real := os.path.realpath(file)) not in seen:
                     seen.add(real)
                     yield file
@@ -30,6 +31,10 @@ def _matches(name: str) -> list[Path]:
     raise InputError(f"{name} does not exist, and matches no file. Check the path.")
 
 
+def _holds_files(path: Path) -> bool:
+    return path.is_dir() and not is_event_folder(path)
+
+
 def _walk(folder: Path, seen: set[str]) -> Iterator[Path]:
     if (real := os.path.realpath(folder)) in seen:  # a link may lead back up
         return
@@ -41,9 +46,9 @@ def _walk(folder: Path, seen: set[str]) -> Iterator[Path]:
         return
     for entry in entries:
         path = Path(entry.path)
-        if entry.name in _NEVER or entry.name.startswith("._"):
+        if entry.name in _NEVER or entry.name.startswith("._") or is_companion(path):
             continue
-        if path.is_dir():
+        if _holds_files(path):
             yield from _walk(path, seen)
-        elif path.is_file() or not path.exists():  # a pipe would wait for ever; a broken link is reported
-            yield path
+        elif path.is_file() or path.is_dir() or not path.exists():
+            yield path  # a pipe would wait for ever; a broken link is reported

@@ -8,12 +8,23 @@ from pathlib import Path
 from evolve.errors import InputError
 from evolve.traces import limits
 from evolve.traces.decoding import Damage, values
+from evolve.traces.event_folders import event_records, is_event_folder
 from evolve.traces.fields import Record
 from evolve.traces.formats import Format, all_formats, message_lists
 from evolve.traces.model import Trace
 
 _LOOK_AHEAD = 5000
-_WRAPPERS = ("events", "items", "messages", "runs", "traces", "trajectories", "results", "data")
+_WRAPPERS = (
+    "events",
+    "items",
+    "messages",
+    "runs",
+    "traces",
+    "trajectories",
+    "simulations",
+    "results",
+    "data",
+)
 
 log = logging.getLogger(__name__)
 
@@ -26,9 +37,14 @@ def read_traces(path: Path) -> Iterator[Trace]:
             from evolve.traces.eval_archive import archive_records
 
             found = archive_records(path, damage)
+        elif is_event_folder(path):
+            found = event_records(path, damage)
         else:
             found = _records(values(path, damage))
-        yield from read_records(found, str(path))
+        for trace in read_records(found, str(path)):
+            if damage.salvaged:  # a result that is missing may have been in the part that was lost
+                trace.records_results = False
+            yield trace
     except OSError as error:
         raise InputError(
             f"Cannot read {path}: {error.strerror or error}. Check the path and its permissions."
@@ -36,10 +52,12 @@ def read_traces(path: Path) -> Iterator[Trace]:
     except RecursionError as error:
         raise InputError(f"{path}: {limits.too_deep()}") from error
     except InputError as error:
+        if damage.salvaged:
+            raise InputError(f"{path}: It is cut off before any whole step. Export it again.") from error
         raise InputError(f"{path}: {error}") from error
     if damage.lines:
         log.warning("%s: left out %d damaged or foreign line(s), and read the rest.", path, damage.lines)
-    if damage.cut_off:
+    if damage.cut_off or damage.salvaged:
         log.warning("%s is cut off. It was read as far as it goes.", path)
 
 
@@ -50,7 +68,7 @@ def read_records(found: Iterable[Record], file: str) -> Iterator[Trace]:
         reader, seen = opening
         others: list[Record] = []
         name = reader.NAME
-        for trace in reader.read(_own(reader, chain(seen, stream), others)):
+        for trace in reader.read(_own(reader, seen, others)):
             number += 1
             trace.file, trace.format = file, name
             trace.id = trace.id or stem(file) + (f"#{number}" if number > 1 else "")
@@ -63,17 +81,22 @@ def read_records(found: Iterable[Record], file: str) -> Iterator[Trace]:
         raise InputError(f"It is in the {name} format, but holds no agent's run. Export it again.")
 
 
-def _opening(stream: Iterator[Record]) -> tuple[Format, list[Record]] | None:
-    """The format of the first entry that has one, and the entries up to it."""
+def _opening(stream: Iterator[Record]) -> tuple[Format, Iterable[Record]] | None:
+    """The format of the first entry that has one, and all the entries."""
     seen = []
     for entry in islice(stream, _LOOK_AHEAD):
         seen.append(entry)
         if reader := _format_of(entry):
-            return reader, seen
-        wrapped = list(_records(entry[key] for key in _WRAPPERS if key in entry))
+            return reader, chain(seen, stream)
+        wrapped = _unwrapped(entry)
         if reader := next(filter(None, map(_format_of, wrapped[:20])), None):
-            return reader, wrapped
+            later = ([each] if _format_of(each) else _unwrapped(each) for each in stream)
+            return reader, chain(wrapped, chain.from_iterable(later))
     return None
+
+
+def _unwrapped(entry: Record) -> list[Record]:
+    return list(_records(entry[key] for key in _WRAPPERS if key in entry))
 
 
 def _format_of(entry: Record) -> Format | None:

@@ -45,7 +45,7 @@ def span_error(raw: Record) -> str | None:
         details = attributes(event)
         if message := text(details.get("exception.message")):
             return said if message in said else f"{text(details.get('exception.type'))}: {message}"
-    return said or "The span ended with an error."
+    return said or text(attributes(raw).get("error.type")) or "The span ended with an error."
 
 
 def attributes(raw: Record) -> Record:
@@ -194,7 +194,9 @@ class _Run:
 
     def _tool(self, span: Span, agent: str | None) -> None:
         ran = tool_call(span.call_id, span.name, _arguments(span.inputs))
-        fitting = [call for call in self._waiting if call.name == ran.name or (ran.id and call.id == ran.id)]
+        # The OpenAI Agents SDK names a handoff's span otherwise than the tool that the model called.
+        names = (ran.name, ran.name.replace("handoff to ", "transfer_to_").replace(" ", "_").lower())
+        fitting = [call for call in self._waiting if call.name in names or (ran.id and call.id == ran.id)]
         call = max(
             fitting, key=lambda c: (bool(c.id) and c.id == ran.id, c.arguments == ran.arguments), default=ran
         )
@@ -205,6 +207,8 @@ class _Run:
             if ran.unparsed is not None:
                 ran.arguments, ran.unparsed = {"input": ran.unparsed}, None
             steps[-1].calls.append(ran)
+        elif call.name == ran.name and not call.arguments and call.unparsed is None:
+            call.arguments = ran.arguments
         self._waiting = [other for other in self._waiting if other is not call]
         if span.error or span.inputs is not None or span.outputs is not None:
             call.result = _result(span)
@@ -214,6 +218,11 @@ class _Run:
 
 def _arguments(inputs: object) -> object:
     inputs = fields.parsed(inputs)
+    if isinstance(inputs, dict) and "kwargs" in inputs:  # a decorator logs how the function was called
+        if "input_str" in inputs:
+            inputs = inputs.get("inputs") or fields.parsed(inputs["input_str"])
+        elif isinstance(given := inputs.get("args"), list):
+            return ({"args": given} if given else {}) | record(inputs["kwargs"])
     if isinstance(inputs, str) and inputs.startswith("{'") and len(inputs) < _LONGEST_LITERAL:
         try:
             with warnings.catch_warnings(action="ignore"):

@@ -91,7 +91,7 @@ def test_one_bad_sample_does_not_lose_an_archive(tmp_path):
         (b"", "empty"),
         (b"# Notes", "not JSON"),
         (b'{"name": "package"}', "no agent trace"),
-        (json.dumps(SAMPLES["trae"][0], indent=2).encode()[:-40], "cut off"),
+        (json.dumps(SAMPLES["trae"][0], indent=2).encode()[:60], "cut off"),
         (b"[" * 100_000 + b"]" * 100_000, "nested too deeply"),
         (b'{"a": "' + b"x" * 600_000 + b'"}', "Split it"),
         (gzip.compress(b" " * 3_000_000), "unpacks to over"),

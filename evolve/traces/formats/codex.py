@@ -11,12 +11,29 @@ from evolve.traces.model import FailedAttempt, Step, ToolCall, ToolResult, Trace
 NAME = "codex"
 _LINES = ("session_meta", "response_item", "event_msg", "turn_context")
 _EXEC_LINES = ("thread.started", "turn.started", "item.started", "item.completed")
+_OLD_EXEC_LINES = ("session_configured", "task_started", "agent_message", "exec_command_begin")
+_OLD_CALLS = {
+    "exec_command": "command_execution",
+    "patch_apply": "file_change",
+    "mcp_tool_call": "mcp_tool_call",
+    "web_search": "web_search",
+}
 _CALL_ITEMS = ("command_execution", "file_change", "mcp_tool_call", "web_search")
 _INJECTED = re.compile(r"\s*(?:<(?:environment_context|user_instructions|turn_aborted|skill)\b|# AGENTS\.md)")
+_NOT_RUN = re.compile(
+    r"failed (?:in sandbox|to parse function arguments)|execution error:|(?:patch|exec command) rejected"
+    r"|apply_patch verification failed|unsupported (?:custom tool )?call"
+)
 _EXIT_CODE = re.compile(r"^(?:Process exited with code|Exit code:) (-?\d{1,9})", re.MULTILINE)
 
 
 def recognises(entry: Record) -> bool:
+    if "items" in entry and "instructions" in record(
+        entry.get("session")
+    ):  # the first releases: one document
+        return True
+    if dig(entry, "msg", "type") in _OLD_EXEC_LINES:
+        return True
     if entry.get("type") in _EXEC_LINES or (entry.get("type") in _LINES and "payload" in entry):
         return True
     # Early rollouts have a bare header, then bare items.
@@ -26,7 +43,10 @@ def recognises(entry: Record) -> bool:
 def read(entries: Iterable[Record]) -> Iterator[Trace]:
     session = _Session()
     for entry in entries:
-        session.add(entry)
+        for line in fields.records(
+            [entry["session"], *fields.items(entry.get("items"))] if "session" in entry else [entry]
+        ):
+            session.add(line)
     yield session.trace
 
 
@@ -37,6 +57,9 @@ class _Session:
         self._open: Step | None = None
         """The reply that further calls belong to, until a result comes."""
         self._now: float | None = None
+        self._thread = ""
+        self._totals = [Usage()]
+        """The running total of each process that worked on the run."""
 
     def add(self, line: Record) -> None:
         trace, kind, payload = self.trace, text(line.get("type")), record(line.get("payload"))
@@ -53,8 +76,15 @@ class _Session:
         elif kind.startswith("item."):
             self._exec_item(record(line.get("item")), done=kind == "item.completed")
         elif kind.startswith(("thread.", "turn.")) or kind == "error":
-            trace.id = trace.id or text(line.get("thread_id"))
+            if thread := text(line.get("thread_id")):
+                self._calls.clear()  # each process numbers its items from 0
+                self._totals += [Usage()] * (thread != self._thread)
+                trace.id, self._thread = trace.id or thread, thread
             self._event(line)
+        elif "msg" in line:
+            self._old_exec_event(record(line["msg"]))
+        elif isinstance(line.get("prompt"), str):
+            trace.steps.append(Step("user", line["prompt"]))
         else:
             self._item(payload if kind == "response_item" else line)
 
@@ -86,24 +116,29 @@ class _Session:
                 step.role, self._open = "system" if _INJECTED.match(step.text) else step.role, None
                 self.trace.steps.append(step)
 
+    def _count(self, running: Usage | None) -> bool:
+        """Take a running total, which some releases start again on resuming. False if it is no news."""
+        if running is None or running == self._totals[-1]:
+            return False
+        if running.total < self._totals[-1].total:
+            self._totals.append(running)
+        self._totals[-1] = running
+        self.trace.usage = fields.summed(self._totals)
+        return True
+
     def _event(self, event: Record) -> None:
         trace, kind = self.trace, event.get("type")
         if kind == "token_count":
-            trace.usage = fields.usage(dig(event, "info", "total_token_usage")) or trace.usage
+            is_new = self._count(fields.usage(dig(event, "info", "total_token_usage")))
             reply = next((step for step in reversed(trace.steps) if step.role == "assistant"), None)
-            if reply and reply.usage is None:
+            if is_new and reply and reply.usage is None:
                 reply.usage = fields.usage(dig(event, "info", "last_token_usage"))
         elif kind in ("task_complete", "turn_complete"):
             trace.error = fields.error_text(event.get("error")) or trace.error
             trace.finished, trace.answer = not trace.error, label(event.get("last_agent_message"))
         elif kind == "turn.completed":
             trace.finished, trace.error = True, None
-            used, before = fields.usage(event.get("usage")) or Usage(), trace.usage or Usage()
-            trace.usage = Usage(
-                before.input_tokens + used.input_tokens,
-                before.output_tokens + used.output_tokens,
-                before.cached_tokens + used.cached_tokens,
-            )
+            self._count(fields.usage(event.get("usage")))
         elif kind in ("turn_aborted", "turn.started", "task_started"):
             trace.finished = False
         elif kind in ("error", "turn.failed", "stream_error"):
@@ -112,6 +147,27 @@ class _Session:
                 trace.failed_attempts.append(FailedAttempt(said, ended=self._now))
             else:
                 trace.error, trace.finished = said, False
+
+    def _old_exec_event(self, event: Record) -> None:
+        """Before it had items, `exec --json` printed a call's beginning and end as events."""
+        subject, _, phase = text(event.get("type")).rpartition("_")
+        if subject in _OLD_CALLS and phase in ("begin", "end"):
+            failed = event.get("success") is False or dig(event, "result", "Err")
+            item = {
+                "aggregated_output": text(event.get("stdout")) + text(event.get("stderr")),
+                **event,
+                **record(event.get("invocation")),
+                "type": _OLD_CALLS[subject],
+                "id": event.get("call_id"),
+                "status": "failed" if failed else "completed",
+                "result": dig(event, "result", "Ok"),
+                "error": dig(event, "result", "Err"),
+            }
+            self._exec_item(item, done=phase == "end")
+        elif event.get("type") == "agent_message":
+            self._reply(text(event.get("message")))
+        else:
+            self._event(event)
 
     def _exec_item(self, item: Record, done: bool) -> None:
         kind, key = first(item, "type", "item_type"), text(item.get("id"))
@@ -130,6 +186,7 @@ class _Session:
             failed, code = item.get("status") in ("failed", "declined"), fields.integer(item.get("exit_code"))
             call.result = ToolResult(said or ("" if code == 0 else text(item.get("status"))), failed, code)
             self._open = None
+            self._calls.pop("", None)  # with no id, the next item is another call
 
 
 def _result(item: Record) -> ToolResult:
@@ -142,5 +199,5 @@ def _result(item: Record) -> ToolResult:
     if found := _EXIT_CODE.search(result.text, 0, 500):
         # The heading has an id and a time, which would make equal results look different.
         result.exit_code, result.text = int(found[1]), result.text.split("\nOutput:\n", 1)[-1]
-    result.is_error = wrapped.get("success") is False
+    result.is_error = wrapped.get("success") is False or (not found and bool(_NOT_RUN.match(result.text)))
     return result

@@ -35,6 +35,8 @@ def read(entries: Iterable[Record]) -> Iterator[Trace]:
 def _is_message(entry: Record) -> bool:
     if isinstance(entry.get("role"), str):
         return "content" in entry or "tool_calls" in entry or "parts" in entry
+    if entry.get("type") == "function_call":
+        return "call_id" in entry
     return entry.get("from") in ("human", "gpt", "system") or entry.get("type") in ("human", "ai")
 
 
@@ -55,8 +57,10 @@ def _trace(run: Record, messages: list[Record]) -> Trace:
         steps=steps_from_messages([*chat_messages(messages), *reply_messages(record(run.get("response")))]),
         tools=tool_specs(first(run, "tools", "functions")),
         error=fields.error_text(run.get("error")),
-        reward=fields.reward(first(run, "reward", "success", "resolved", "passed")),
-        usage=fields.usage(run.get("usage")),
+        reward=fields.reward(
+            first(record(run.get("reward_info")) | run, "reward", "success", "resolved", "passed")
+        ),
+        usage=fields.usage(run.get("usage") or fields.dig(run, "response", "usage")),
         cost_usd=fields.number(first(run, "cost_usd", "cost")),
         started=fields.moment(first(run, "timestamp", "created_at", "start_time")),
         ended=fields.moment(run.get("end_time")),

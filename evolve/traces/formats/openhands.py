@@ -17,13 +17,15 @@ _NO_ARGUMENTS = ("action", "thought", "translated_ipython_code", *_ADDED_BY_SDK)
 
 
 def recognises(entry: Record) -> bool:
-    return _is_event(entry) or any(map(_is_event, _history(entry)[:5]))
+    if {"instance_id", "test_result", "history"} <= entry.keys():  # a run may fail before its first event
+        return True
+    return is_event(entry) or any(map(is_event, _history(entry)[:5]))
 
 
 def read(entries: Iterable[Record]) -> Iterator[Trace]:
     loose = []
     for entry in entries:
-        if _is_event(entry):
+        if is_event(entry):
             loose.append(entry)
         elif "history" in entry or _history(entry):
             yield _trace(entry, _history(entry))
@@ -31,7 +33,7 @@ def read(entries: Iterable[Record]) -> Iterator[Trace]:
         yield _trace({}, loose)
 
 
-def _is_event(entry: Record) -> bool:
+def is_event(entry: Record) -> bool:
     if "role" in entry:
         return False
     if "kind" in entry:
@@ -55,17 +57,16 @@ def _trace(run: Record, events: list[Record]) -> Trace:
     trace.agent = label(dig(metadata, "agent_class")) or NAME
     trace.model = label(dig(metadata, "llm_config", "model"))
     trace.task = label(first(run, "instance_id") or dig(run, "issue", "number"))
-    trace.id = trace.task or ""
+    trace.id = trace.task or text(run.get("id"))
     trace.error = fields.error_text(run.get("error")) or trace.error
     if "maximum iteration" in (trace.error or "") or "MaxIterations" in (trace.error or ""):
         trace.cause = Cause.STEP_LIMIT
     trace.finished = False if trace.error else trace.finished
     graded = record(run.get("report") or dig(run, "test_result", "report") or run.get("test_result"))
     trace.reward = fields.reward(graded.get("resolved"))
-    if metrics := record(run.get("metrics")) or replay.metrics:
-        trace.cost_usd = fields.number(metrics.get("accumulated_cost")) or None
-        spent = fields.usage(metrics.get("accumulated_token_usage"))
-        trace.usage = spent if spent and spent.total else None
+    metrics = records([run.get("metrics") or None]) or _by_use(run.get("stats")) or replay.metrics
+    trace.cost_usd = fields.total(each.get("accumulated_cost") for each in metrics) or None
+    trace.usage = fields.summed(fields.usage(each.get("accumulated_token_usage")) for each in metrics)
     times = [when for event in events if (when := fields.moment(event.get("timestamp")))]
     trace.started, trace.ended = min(times, default=None), max(times, default=None)
     # Replay files and excerpts leave observations out, and the harness itself never does.
@@ -73,17 +74,22 @@ def _trace(run: Record, events: list[Record]) -> Trace:
     return trace
 
 
+def _by_use(stats: object) -> list[Record]:
+    """The SDK counts the agent's model, the condenser's and any other apart."""
+    return records(list(record(dig(stats, "usage_to_metrics")).values()))
+
+
 class _Replay:
     def __init__(self) -> None:
         self.trace = Trace()
-        self.metrics: Record = {}
+        self.metrics: list[Record] = []
         self._calls: dict[str, ToolCall] = {}
         self._latest: ToolCall | None = None
         self._response: object = None
         self._delegates: list[str] = []
 
     def add(self, event: Record) -> None:
-        self.metrics = record(event.get("llm_metrics")) or self.metrics
+        self.metrics = records([event.get("llm_metrics") or None]) or self.metrics
         if "kind" in event:
             self._sdk_event(event)
         elif "action" in event:
@@ -184,8 +190,7 @@ class _Replay:
             )
             self._calls[key].result = ToolResult(said, failed, None if code == -1 else code)
         elif event.get("key") == "stats":
-            by_use = records(list(record(dig(event, "value", "usage_to_metrics")).values()))
-            self.metrics = by_use[0] if by_use else self.metrics
+            self.metrics = _by_use(event.get("value")) or self.metrics
 
 
 def _call(event: Record, arguments: Record, response: Record) -> ToolCall:

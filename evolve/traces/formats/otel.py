@@ -7,6 +7,7 @@ from collections.abc import Iterable, Iterator
 from evolve.traces import fields
 from evolve.traces.dialects import chat_messages, reply_messages, request_messages, tool_specs
 from evolve.traces.fields import Record, dig, first, label, parsed, record, records, text
+from evolve.traces.messages import results_from_messages, steps_from_messages, text_of
 from evolve.traces.model import Trace, Usage
 from evolve.traces.spans import Kind, Span, attributes, span_error, trace_from_spans
 
@@ -37,7 +38,11 @@ def recognises(entry: Record) -> bool:
     found = [attributes(raw) for raw in _spans(entry)]
     if any("mlflow.spanType" in each for each in found) and not any(key in entry for key in _ENVELOPES):
         return False
-    return any(key.startswith(("gen_ai.", "openinference.")) for each in found for key in each)
+    return any(
+        key.startswith(("gen_ai.", "openinference.", "traceloop.span.", "ai.toolCall."))
+        for each in found
+        for key in each
+    )
 
 
 def read(entries: Iterable[Record]) -> Iterator[Trace]:
@@ -91,7 +96,7 @@ def _hex(key: object) -> str:
 
 
 def _span(raw: Record) -> Span:
-    details = next((body for name, body in _events(raw) if name == _DETAILS), {})
+    details = {key: value for name, body in _events(raw) if name == _DETAILS for key, value in body.items()}
     found = _flat(details | attributes(raw))
     parent = first(raw, "parentSpanId", "parent_span_id", "parent_id") or dig(raw, "parent", "span_id")
     span = Span(
@@ -104,10 +109,13 @@ def _span(raw: Record) -> Span:
         span_error(raw),
     )
     if span.kind == "agent":
-        span.name = text(first(found, "gen_ai.agent.name", "agent.name")) or span.name
+        span.name = (
+            text(first(found, "gen_ai.agent.name", "agent.name", "traceloop.entity.name")) or span.name
+        )
         span.request = _request(raw, found)
     elif span.kind == "tool":
         _add_tool(span, found)
+        _add_tool_events(span, raw, found)
     elif span.kind == "model":
         span.model = label(first(found, "gen_ai.response.model", "llm.model_name", "gen_ai.request.model"))
         span.usage, span.request, span.reply = _usage(found), _request(raw, found), _reply(raw, found)
@@ -136,7 +144,7 @@ def _kind(raw: Record, found: Record) -> Kind:
     stated = first(
         found, "openinference.span.kind", "gen_ai.operation.name", "llm.request.type", "traceloop.span.kind"
     )
-    if stated is None and "gen_ai.tool.name" in found:
+    if stated is None and ("gen_ai.tool.name" in found or "ai.toolCall.name" in found):
         return "tool"
     if stated is None and "gen_ai.request.model" in found:
         return "model"
@@ -146,16 +154,34 @@ def _kind(raw: Record, found: Record) -> Kind:
 
 
 def _add_tool(span: Span, found: Record) -> None:
-    span.name = text(first(found, "gen_ai.tool.name", "tool.name", "traceloop.entity.name")) or span.name
-    span.call_id = text(first(found, "gen_ai.tool.call.id", "tool_call.id", "tool.id"))
+    span.name = (
+        text(first(found, "gen_ai.tool.name", "tool.name", "traceloop.entity.name", "ai.toolCall.name"))
+        or span.name
+    )
+    span.call_id = text(first(found, "gen_ai.tool.call.id", "tool_call.id", "tool.id", "ai.toolCall.id"))
     span.inputs = first(
         found, "gen_ai.tool.call.arguments", "gen_ai.tool.args", "gen_ai.tool.input", "tool_arguments",
-        "gcp.vertex.agent.tool_call_args", "input.value", "traceloop.entity.input",
+        "gcp.vertex.agent.tool_call_args", "input.value", "traceloop.entity.input", "ai.toolCall.args",
     )  # fmt: skip
     span.outputs = first(
         found, "gen_ai.tool.call.result", "gen_ai.tool.output", "gen_ai.output", "tool_response",
-        "gcp.vertex.agent.tool_response", "output.value", "traceloop.entity.output",
+        "gcp.vertex.agent.tool_response", "output.value", "traceloop.entity.output", "ai.toolCall.result",
     )  # fmt: skip
+    if first(found, "gen_ai.tool.status", "tool.status") == "error":
+        span.error = span.error or "The tool failed."
+
+
+def _add_tool_events(span: Span, raw: Record, found: Record) -> None:
+    """Strands records a tool's arguments and result as messages."""
+    events = dict(_events(raw))
+    sent = chat_messages(parsed(found.get("gen_ai.input.messages")))
+    asked = [call.arguments for step in steps_from_messages(sent) for call in step.calls]
+    results = results_from_messages(chat_messages(parsed(found.get("gen_ai.output.messages"))))
+    if span.inputs is None:
+        span.inputs = asked[0] if asked else dig(events, "gen_ai.tool.message", "content")
+    if span.outputs is None:
+        said = text_of(parsed(dig(events, "gen_ai.choice", "message")))
+        span.outputs = next((result.text for result in results.values()), said or None)
 
 
 def _usage(found: Record) -> Usage | None:
@@ -214,7 +240,12 @@ def _request(raw: Record, found: Record) -> list[Record]:
         if name in _EVENTS
     ]
     whole = first(
-        found, "gen_ai.input.messages", "gcp.vertex.agent.llm_request", "gen_ai.prompt", "input.value"
+        found,
+        "gen_ai.input.messages",
+        "gcp.vertex.agent.llm_request",
+        "gen_ai.prompt",
+        "input.value",
+        "ai.prompt.messages",
     )
     listed = _listed_messages(found, "llm.input_messages", "gen_ai.prompt")
     return system + (listed or request_messages(parsed(whole)) or chat_messages(logged))
@@ -237,6 +268,11 @@ def _reply(raw: Record, found: Record) -> list[Record]:
                 "content": "" if calls else text(found["gen_ai.output"]),
             }
         ]
+    if "ai.response.text" in found or "ai.response.toolCalls" in found:  # Vercel's AI SDK
+        parts = [call | {"type": "tool-call"} for call in records(parsed(found.get("ai.response.toolCalls")))]
+        return chat_messages(
+            [{"role": "assistant", "parts": [{"text": found.get("ai.response.text")}, *parts]}]
+        )
     for name, body in _events(raw):
         if name == "gen_ai.choice":
             said = parsed(body.get("message"))

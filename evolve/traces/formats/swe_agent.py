@@ -56,7 +56,7 @@ def _trace(run: Record) -> Trace:
         agent="swe-agent",
         model=label(dig(config, "agent", "model", "name")),
         task=label(dig(config, "problem_statement", "id")),
-        steps=_steps(trajectory, spoken) if trajectory else spoken,
+        steps=_steps(trajectory, spoken, history) if trajectory else spoken,
         usage=Usage(sent, received) if sent or received else None,
         cost_usd=number(stats.get("instance_cost")),
     )
@@ -69,13 +69,19 @@ def _trace(run: Record) -> Trace:
     return trace
 
 
-def _steps(trajectory: list[Record], spoken: list[Step]) -> list[Step]:
+def _steps(trajectory: list[Record], spoken: list[Step], history: list[Record]) -> list[Step]:
     opening = next((index for index, step in enumerate(spoken) if step.role == "assistant"), len(spoken))
-    steps, replies = spoken[:opening], [step for step in spoken if step.role == "assistant"]
+    steps = spoken[:opening]
+    # A reply that the harness refused is a step but is not in the history, so their places do not match.
+    replies: dict[str, list[Record]] = {}
+    for said in history:
+        if said.get("tool_calls") and not said.get("is_demo"):
+            replies.setdefault(text(said.get("action")).strip(), []).append(said)
     for index, entry in enumerate(trajectory):
         step = Step("assistant", text(first(entry, "thought", "response")))
         if action := text(entry.get("action")).strip():
-            made = replies[index].calls if index < len(replies) else []
+            reply = [replies[action].pop(0)] if replies.get(action) else []
+            made = [call for part in steps_from_messages(reply) for call in part.calls]
             call = made[0] if made else ToolCall(f"step-{index + 1}", "bash", {"command": action})
             if not made and action == "submit":
                 call.name, call.arguments = "submit", {}

@@ -12,7 +12,7 @@ NAME = "trae"
 
 
 def recognises(entry: Record) -> bool:
-    return "agent_steps" in entry and ("llm_interactions" in entry or "max_steps" in entry)
+    return sum(key in entry for key in ("agent_steps", "llm_interactions", "max_steps")) > 1
 
 
 def read(entries: Iterable[Record]) -> Iterator[Trace]:
@@ -20,14 +20,14 @@ def read(entries: Iterable[Record]) -> Iterator[Trace]:
 
 
 def _trace(run: Record) -> Trace:
-    steps, interactions = records(run["agent_steps"]), records(run.get("llm_interactions"))
+    steps, interactions = records(run.get("agent_steps")), records(run.get("llm_interactions"))
     trace = Trace(
         agent="trae-agent",
         model=label(run.get("model")),
         steps=_steps(steps, interactions) or [Step("user", text(run.get("task")))],
         started=moment(run.get("start_time")),
         ended=moment(run.get("end_time")),
-        finished=run.get("success") is True,
+        finished=run["success"] is True if "success" in run else None,
     )
     if interactions:
         trace.tools = [ToolSpec(text(name)) for name in items(interactions[0].get("tools_available"))]
