@@ -15,7 +15,7 @@ def change_of(registry: Registry, version: int) -> Change:
 
 def compare_versions(workspace: Workspace, a: str, b: str) -> tuple[Harness, Harness, list[str]]:
     """Two VERSIONs of the command line, and the reasons that a run would give for a review between them."""
-    before, after = resolve_version(workspace, a), resolve_version(workspace, b)
+    before, after = resolve_version(workspace, a), resolve_version(workspace, b, is_change=True)
     change = Archive.open(workspace).change_of(after.hash)
     if change is None and b.isdecimal():
         change = change_of(Registry.open(workspace), int(b))
