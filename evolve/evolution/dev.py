@@ -55,8 +55,13 @@ class Contrast:
         return self.gain > 0 or (self.gain == 0 and self.token_ratio <= CLEARLY_CHEAPER)
 
     @property
+    def mends(self) -> bool:
+        """Among fresh rollouts, a fault that went is firmer evidence than a pass or two lost to luck."""
+        return self.finding_fell and not self.forked and self.merit > 0
+
+    @property
     def is_progress(self) -> bool:
-        return self.pays or (self.gain == 0 and self.finding_fell)
+        return self.pays or self.mends or (self.gain == 0 and self.finding_fell)
 
 
 class DevSplit:

@@ -12,6 +12,7 @@ log = logging.getLogger(__name__)
 
 FIRST_RUNG = 4
 _FEWEST_KEPT = 2
+_LUCKY_GAIN = 0.5
 _PLAIN_LOSS = 2
 """An edit matters once taking it out has cost this much reward."""
 
@@ -37,13 +38,18 @@ def halve(dev: DevSplit, parent: Candidate, mutants: Sequence[Candidate]) -> lis
         last = size >= len(dev.draws)
         won = [m for m in racing if results[m].is_progress and (last or results[m].forked)]
         winners += won
-        hopeful = [
-            m for m in racing if m not in won and not last and (results[m].merit > 0 or results[m].pays)
-        ]
+        hopeful = [m for m in racing if m not in won and not last and _is_hopeful(results[m])]
         hopeful.sort(key=lambda mutant: -results[mutant].merit)
         racing = hopeful[: max(_FEWEST_KEPT, math.ceil(len(hopeful) / 2))]
         size *= 2
     return sorted(winners, key=lambda mutant: -contrast(dev, mutant, parent).merit)
+
+
+def _is_hopeful(result: Contrast) -> bool:
+    """Some failures pass by luck when run afresh, so a small gain means nothing while the finding stays."""
+    if result.shown and not (result.forked or result.finding_fell) and result.mean_gain <= _LUCKY_GAIN:
+        return False
+    return result.merit > 0 or result.pays
 
 
 def cut_down(dev: DevSplit, bundle: Candidate) -> Candidate:
@@ -65,5 +71,7 @@ def _matters(dev: DevSplit, bundle: Candidate, edit: Edit) -> bool:
         dev.run("cut down", [(lesser, draws[:end])], bundle.harness)
         if dev.contrast(lesser, bundle.harness).gain <= -_PLAIN_LOSS:
             return True
+    if edit.origin != "codemod" and dev.contrast(bundle.harness, lesser, [edit.finding]).mends:
+        return True
     without = dev.contrast(lesser, bundle.harness)
     return without.gain < 0 or (without.gain == 0 and without.token_ratio >= 1 / CLEARLY_CHEAPER)

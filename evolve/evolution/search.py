@@ -1,6 +1,7 @@
 """One generation's search on dev, from the champion to the candidates that are worth gating."""
 
 import logging
+from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 
 from evolve.diagnosis import Finding, diagnose
@@ -18,8 +19,10 @@ log = logging.getLogger(__name__)
 Check = Callable[[Harness, Harness, Edit], str | None]
 """Given a parent, its mutant and the edit, says why the mutant must not be run."""
 
-_PATIENCE = 2
+_PATIENCE = 4
 """So many rounds in a row with no progress end the work with one group of proposers."""
+_MOST_MISSES = 4
+"""After so many edits for it, a finding that is still there makes way for the other failures."""
 
 
 class Search:
@@ -35,9 +38,12 @@ class Search:
         self._proposed: set[str] = set()
         self._no_use_alone: list[Edit] = []
         self._fruitless = 0
+        self._aimed_at: Counter[str | None] = Counter()
+        self._weaknesses: dict[str, list[Finding]] = {}
 
     def rounds(self, most: int) -> Iterator[int]:
         self._fruitless = 0
+        self._aimed_at.clear()
         for number in range(most):
             if self._fruitless < _PATIENCE:
                 yield number
@@ -45,12 +51,14 @@ class Search:
     def diagnose(self, production: Sequence[Finding] = ()) -> list[Finding]:
         """The weaknesses of the best harness so far: one fault often hides another until it is mended."""
         self._dev.run("dev", [(self.best.harness, self._dev.draws)])
-        traces = self._dev.traces(self.best.harness)
-        findings = list(diagnose(traces).weaknesses)
+        key = self.best.harness.hash
+        if key not in self._weaknesses:
+            self._weaknesses[key] = diagnose(self._dev.traces(self.best.harness)).weaknesses
+        findings = list(self._weaknesses[key])
         findings += [seen for seen in production if all(seen.name != own.name for own in findings)]
         if new := [finding for finding in findings if finding.name not in self.findings]:
-            passed = sum(trace.reward or 0 for trace in traces)
-            log.info("On dev, %s passes %.3g of %d. Findings:", self.best.name, passed, len(traces))
+            rewards = [rollout.reward or 0 for rollout in self._dev.scored(self.best.harness).values()]
+            log.info("On dev, %s passes %.3g of %d. Findings:", self.best.name, sum(rewards), len(rewards))
             for finding in new:
                 log.info("  %s", finding.describe())
                 self.findings.setdefault(finding.name, finding)
@@ -59,11 +67,16 @@ class Search:
     def propose(self, proposers: Sequence[Proposer], findings: Sequence[Finding]) -> list[Candidate]:
         """A mutant of the best harness for each new edit that passes the checks."""
         parent = self.best
+        findings = [finding for finding in findings if self._aimed_at[finding.name] < _MOST_MISSES]
         brief = Brief(
             parent.harness, findings, self._dev.traces(parent.harness), self._archive.tried(), self._measure
         )
         mutants: list[Candidate] = []
         for edit in (edit for proposer in proposers for edit in proposer.propose(brief)):
+            if edit.origin == "model" and edit.finding:
+                self._aimed_at[edit.finding] += 1
+                if self._aimed_at[edit.finding] == _MOST_MISSES:
+                    self._fruitless = 0
             if edit.key in self._proposed:
                 continue
             self._proposed.add(edit.key)
@@ -85,7 +98,10 @@ class Search:
         self._no_use_alone += [edit for edit in losers if edit.origin == "codemod"]
         merged = parent.with_edits(winner.edits[-1] for winner in winners)
         self.best = self._first_progress([merged, *winners], parent) or self._together(parent) or parent
-        self._fruitless = 0 if self.best is not parent else self._fruitless + (1 if mutants else _PATIENCE)
+        may_have_more = mutants or self._aimed_at  # a model that repeats itself may yet say something new
+        self._fruitless += 1 if may_have_more else _PATIENCE
+        if self.best is not parent:
+            self._fruitless = 0
 
     def finalists(self) -> Iterator[Candidate]:
         """The best harness, cut down to the edits that matter, if it beats the champion on dev."""
