@@ -1,0 +1,5 @@
+"""evolve beside gepa and harness-evolve. The method is in docs/comparison.md.
+
+`tasks`, `model`, `rollout`, `pool`, `arena`, `worker` and the two peers' adapters also run in the peers'
+environment, so they import nothing of evolve's.
+"""
