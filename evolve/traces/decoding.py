@@ -173,6 +173,7 @@ def _salvaged(source: str) -> Any:
     """A document that is cut off, up to the last whole entry of the outermost open list that has one."""
     closers: list[str] = []
     ends: dict[int, int] = {}  # for the open list at each depth, where its last whole entry ends
+    last_field = 0  # where the document's last whole list or object ends
     for token in _TOKEN.finditer(source) if _NEXT.match(source) else ():
         if (mark := source[token.start()]) in "[{":
             closers.append("]" if mark == "[" else "}")
@@ -182,10 +183,10 @@ def _salvaged(source: str) -> Any:
                 return None
             if closers[-1] == "]":
                 ends[len(closers)] = token.end()
-    if not ends:
-        return None
-    depth = min(ends)
+            elif len(closers) == 1:
+                last_field = token.end()
+    depth, end = min(ends.items(), default=(1, last_field))
     try:
-        return json.loads(source[: ends[depth]] + "".join(reversed(closers[:depth])), strict=False)
+        return json.loads(source[:end] + "".join(reversed(closers[:depth])), strict=False)
     except ValueError:
         return None

@@ -41,10 +41,9 @@ def read_traces(path: Path) -> Iterator[Trace]:
             found = event_records(path, damage)
         else:
             found = _records(values(path, damage))
-        for trace in read_records(found, str(path)):
-            if damage.salvaged:  # a result that is missing may have been in the part that was lost
-                trace.records_results = False
-            yield trace
+        traces = read_records(found, str(path))
+        for trace in traces:
+            yield from _excerpts([trace, *traces]) if damage.salvaged else [trace]
     except OSError as error:
         raise InputError(
             f"Cannot read {path}: {error.strerror or error}. Check the path and its permissions."
@@ -59,6 +58,15 @@ def read_traces(path: Path) -> Iterator[Trace]:
         log.warning("%s: left out %d damaged or foreign line(s), and read the rest.", path, damage.lines)
     if damage.cut_off or damage.salvaged:
         log.warning("%s is cut off. It was read as far as it goes.", path)
+
+
+def _excerpts(traces: list[Trace]) -> list[Trace]:
+    """Claim nothing of the part that was lost. In a list of runs, those that are left are whole."""
+    for trace in traces:
+        trace.records_results = False
+    if len(traces) == 1:
+        traces[0].finished = False
+    return traces
 
 
 def read_records(found: Iterable[Record], file: str) -> Iterator[Trace]:

@@ -171,7 +171,7 @@ class _Run:
 
     def _model(self, span: Span, agent: str | None) -> None:
         trace, times = self.trace, dict[str, int]()
-        self._results |= results_from_messages(span.request)
+        self._note_results(results_from_messages(span.request))
         for step in steps_from_messages(span.request):  # each request repeats the conversation so far
             times[step.text] = times.get(step.text, 0) + 1
             if step.role != "assistant" and (said := (agent, step.text, times[step.text])) not in self._said:
@@ -182,7 +182,9 @@ class _Run:
             trace.failed_attempts.append(FailedAttempt(span.error, None, span.started, span.ended))
             return
         parts = [part for part in steps_from_messages(span.reply) if part.role == "assistant"]
-        step = Step("assistant", "\n".join(part.text for part in parts), agent=agent, model=span.model)
+        step = Step(
+            "assistant", "\n".join(part.text for part in parts if part.text), agent=agent, model=span.model
+        )
         step.calls = [call for part in parts for call in part.calls]
         step.usage, step.started, step.ended = span.usage, span.started, span.ended
         step.stop_reason = (
@@ -191,6 +193,14 @@ class _Run:
         step.failed_attempts, trace.failed_attempts = trace.failed_attempts, []
         trace.steps.append(step)
         self._waiting += step.calls
+
+    def _note_results(self, results: dict[str, ToolResult]) -> None:
+        calls = self.trace.steps[-1].calls if self.trace.steps else []
+        new = [key for key in results if key not in self._results]
+        self._results |= results
+        # OpenLLMetry gives a Responses call its item's id, but its result the call's. Order then decides.
+        if len(new) == len(calls) and not any(call.id in results for call in calls):
+            self._results |= {call.id: results[key] for call, key in zip(calls, new, strict=True)}
 
     def _tool(self, span: Span, agent: str | None) -> None:
         ran = tool_call(span.call_id, span.name, _arguments(span.inputs))
@@ -233,9 +243,14 @@ def _arguments(inputs: object) -> object:
 
 
 def _result(span: Span) -> ToolResult:
-    body = record(fields.parsed(span.outputs))
+    outputs = span.outputs
+    body = record(fields.parsed(outputs))
+    if body.keys() == {"output", "kwargs"}:  # OpenLLMetry logs what LangChain's callback was given
+        outputs, body = body["output"], record(body["output"])
+    if "tool_call_id" in (message := record(first(body, "data", "kwargs"))):  # a serialised LangChain message
+        body = message
     is_message = "content" in body and ("tool_call_id" in body or isinstance(body["content"], list))
-    said = (text_of(body["content"]) if is_message else "") or text(span.outputs)
+    said = (text_of(body["content"]) if is_message else "") or text(outputs)
     failed = bool(span.error or body.get("isError")) or (is_message and body.get("status") == "error")
     images = sum(part.get("type") == "image" for part in fields.records(body.get("content")))
     return ToolResult(text_of(body["content"]) if images else said or span.error or "", failed, images=images)

@@ -199,7 +199,7 @@ def test_a_document_cut_anywhere_keeps_its_whole_steps(tmp_path, caplog, indent)
     [run] = SAMPLES["atif"]
     run = run | {"steps": [*run["steps"], {"source": "user", "message": 'a "]}" \\'}, run["steps"][2]]}
     [whole], source, kept = read(tmp_path, [run]), json.dumps(run, indent=indent), []
-    for end in range(1, len(source) - 4):
+    for end in range(1, len(source)):
         try:
             [trace] = read(tmp_path, source[:end])
         except InputError as error:
@@ -212,4 +212,28 @@ def test_a_document_cut_anywhere_keeps_its_whole_steps(tmp_path, caplog, indent)
 
 def test_a_cut_off_run_claims_no_ending(tmp_path):
     [trace] = read(tmp_path, json.dumps(SAMPLES["trae"][0], indent=2)[:-40])
-    assert (len(trace.calls), trace.finished, trace.records_results) == (1, None, False)
+    assert (len(trace.calls), trace.finished, trace.records_results) == (1, False, False)
+
+
+def test_a_call_that_openinference_lists_twice_counts_once(tmp_path):
+    said = {"contents.0.message_content.type": "tool_use", "tool_calls.0.tool_call.function.name": "bash"}
+    listed = {f"llm.output_messages.0.message.{key}": value for key, value in said.items()}
+    [trace] = read(tmp_path, [span(1, {"openinference.span.kind": "LLM", **listed})])
+    assert [call.name for call in trace.calls] == ["bash"]
+
+
+MESSAGE = {"content": OUTPUT, "tool_call_id": "c", "status": "error"}
+
+
+@pytest.mark.parametrize(
+    "output", [{"type": "tool", "data": MESSAGE}, {"output": {"lc": 1, "kwargs": MESSAGE}, "kwargs": {}}]
+)
+def test_a_langchain_tool_message_gives_its_words_and_status(tmp_path, output):
+    [trace] = read(tmp_path, [span(1, TOOL | {"output.value": json.dumps(output)})])
+    assert (trace.calls[0].result.text, trace.calls[0].result.is_error) == (OUTPUT, True)
+
+
+def test_results_under_other_ids_than_their_calls_join_by_order(tmp_path):
+    sent = [*CHAT[:2], CHAT[2] | {"tool_call_id": "other"}]
+    [trace] = read(tmp_path, [chat_span(1, CHAT[:1], CHAT[1:2]), chat_span(2, sent, CHAT[3:])])
+    assert trace.calls[0].result.text == OUTPUT

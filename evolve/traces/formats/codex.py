@@ -120,7 +120,8 @@ class _Session:
         """Take a running total, which some releases start again on resuming. False if it is no news."""
         if running is None or running == self._totals[-1]:
             return False
-        if running.total < self._totals[-1].total:
+        last = self._totals[-1]
+        if running.input_tokens < last.input_tokens or running.output_tokens < last.output_tokens:
             self._totals.append(running)
         self._totals[-1] = running
         self.trace.usage = fields.summed(self._totals)

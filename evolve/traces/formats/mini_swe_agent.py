@@ -76,7 +76,7 @@ def _reply(message: Record, native: bool) -> Step:
     parts = steps_from_messages(records(message.get("output")) or [message])
     step = Step(
         "assistant",
-        "\n".join(part.text for part in parts),
+        "\n".join(part.text for part in parts if part.text),
         [call for part in parts for call in part.calls],
         model=label(response.get("model")),
         usage=fields.usage(response.get("usage")),

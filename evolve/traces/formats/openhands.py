@@ -17,8 +17,8 @@ _NO_ARGUMENTS = ("action", "thought", "translated_ipython_code", *_ADDED_BY_SDK)
 
 
 def recognises(entry: Record) -> bool:
-    if {"instance_id", "test_result", "history"} <= entry.keys():  # a run may fail before its first event
-        return True
+    if {"instance_id", "test_result", "history"} <= entry.keys() and not entry["history"]:
+        return True  # a run may fail before its first event
     return is_event(entry) or any(map(is_event, _history(entry)[:5]))
 
 

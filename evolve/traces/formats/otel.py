@@ -9,19 +9,10 @@ from evolve.traces.dialects import chat_messages, reply_messages, request_messag
 from evolve.traces.fields import Record, dig, first, label, parsed, record, records, text
 from evolve.traces.messages import results_from_messages, steps_from_messages, text_of
 from evolve.traces.model import Trace, Usage
+from evolve.traces.span_containers import ENVELOPES, raw_spans
 from evolve.traces.spans import Kind, Span, attributes, span_error, trace_from_spans
 
 NAME = "otel"
-_ENVELOPES = ("resourceSpans", "resource_spans", "batches")
-_CONTAINERS = (
-    *_ENVELOPES,
-    "scopeSpans",
-    "scope_spans",
-    "instrumentationLibrarySpans",
-    "spans",
-    "trace",
-    "data",
-)
 _KINDS: dict[str, Kind] = {
     **dict.fromkeys(
         ("llm", "chat", "call_llm", "text_completion", "completion", "generate_content"), "model"
@@ -35,8 +26,8 @@ _EVENTS = {f"gen_ai.{role}.message": role for role in ("system", "user", "assist
 
 
 def recognises(entry: Record) -> bool:
-    found = [attributes(raw) for raw in _spans(entry)]
-    if any("mlflow.spanType" in each for each in found) and not any(key in entry for key in _ENVELOPES):
+    found = [attributes(raw) for raw in raw_spans(entry)]
+    if any("mlflow.spanType" in each for each in found) and not any(key in entry for key in ENVELOPES):
         return False
     return any(
         key.startswith(("gen_ai.", "openinference.", "traceloop.span.", "ai.toolCall."))
@@ -48,43 +39,12 @@ def recognises(entry: Record) -> bool:
 def read(entries: Iterable[Record]) -> Iterator[Trace]:
     runs: dict[str, list[Span]] = {}
     for entry in entries:
-        for raw in _spans(entry):
+        for raw in raw_spans(entry):
             key = first(raw, "traceId", "trace_id", "context.trace_id") or dig(raw, "context", "trace_id")
             runs.setdefault(_hex(key), []).append(_span(raw))
     for key, spans in runs.items():
         if any(span.kind != "other" for span in spans):
             yield trace_from_spans(key, spans)
-
-
-def _spans(entry: Record) -> Iterator[Record]:
-    if "name" in entry and ("spanId" in entry or "span_id" in entry or "context" in entry):
-        yield entry
-    elif "spanID" in entry:
-        yield _from_jaeger(entry)
-    elif "context.span_id" in entry:  # a row of Phoenix's data frame
-        named = {
-            k[11:]: value for k, value in entry.items() if k.startswith("attributes.") and value is not None
-        }
-        yield {"attributes": named, **entry}
-    for key in _CONTAINERS:
-        if key in entry:
-            for inner in records(entry[key]) or records([entry[key]]):
-                yield from _spans(inner)
-
-
-def _from_jaeger(raw: Record) -> Record:
-    tags = attributes({"attributes": raw.get("tags")})
-    started = fields.moment(raw.get("startTime")) or 0
-    return {
-        "trace_id": raw.get("traceID"),
-        "span_id": raw["spanID"],
-        "parent_id": next((link.get("spanID") for link in records(raw.get("references"))), None),
-        "name": raw.get("operationName"),
-        "start_time": started,
-        "end_time": started + fields.count(raw.get("duration")) / 1e6,
-        "status": {"code": tags.get("otel.status_code"), "message": tags.get("otel.status_description")},
-        "attributes": tags,
-    }
 
 
 def _hex(key: object) -> str:
@@ -214,7 +174,10 @@ def _listed_messages(found: Record, *prefixes: str) -> list[Record]:
     listed = next(filter(None, (_listed(found, prefix) for prefix in prefixes)), [])
     for message in listed:
         message["tool_calls"] = _listed(message, "tool_calls")
-        message["content"] = message.get("content") or _listed(message, "contents")
+        blocks = _listed(message, "contents")
+        if message["tool_calls"]:  # OpenInference lists Anthropic's calls among the contents too
+            blocks = [block for block in blocks if block.get("type") != "tool_use"]
+        message["content"] = message.get("content") or blocks
         message["role"] = "tool" if message.get("tool_call_id") else message.get("role", "assistant")
     return chat_messages(listed)
 
