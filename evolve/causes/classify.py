@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass
 from functools import lru_cache
 
-from evolve.causes.hints import GENERIC, REFINING
+from evolve.causes.hints import GENERIC, REFINING, SPENT, TOPICS
 from evolve.causes.rule import Rule, first_match
 from evolve.causes.vocabulary import Cause, Owner
 from evolve.causes.wordings import LONG_CAP, SPECIFIC
@@ -16,8 +16,13 @@ _SHORT_WAIT = 120.0
 
 _FRAME = r'(?m)^[ \t|]*File "[^\n]*", line \d+[^\n]*\n(?:[ \t|]{4,}(?!File ")[^\n]*\n)*|^\s+at [^\n]*(?:\n|$)'
 _COLOUR = r"\x1b\[[\d;]*m"
+_LINK = r"https?://[^\s\"')]+|(?i:(?:x|anthropic)-ratelimit-[\w-]+)"
+_JOINT = r"_|(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])"
+_UNCAUGHT = r"^(?:fatal error: |Error: E[A-Z]{3,}: |[a-z]\w*\.[\w.]*[A-Z]\w+: (?<!APIError: )|\w+Exception: )"
+"""An exception that names no known fault, and that nothing caught."""
 _WRAPPED_BUG = (
     r"apiconnectionerror.{0,200}(?:has no attribute|not subscriptable|not iterable|index out of range)"
+    r"|\b(?:key|index|attribute)error: (?!.*(?:api.?key|_token\b))[^\n]{0,150}\s*\Z"
 )
 _BUG = (
     r"(?m)^(?:uncaught )?(?:key|index|attribute|name|type|unboundlocal|zerodivision|assertion|syntax"
@@ -42,6 +47,7 @@ _BY_STATUS = {
     409: Cause.PROVIDER_UNAVAILABLE,
     410: Cause.MODEL_UNAVAILABLE,
     413: Cause.CONTEXT_OVERFLOW,
+    451: Cause.REFUSAL,
     424: Cause.PROVIDER_UNAVAILABLE,
     429: Cause.RATE_LIMITED,
     498: Cause.PROVIDER_UNAVAILABLE,
@@ -70,17 +76,34 @@ def classify_error(text: str, status: int | None = None) -> ErrorClass:
 @lru_cache(maxsize=1024)
 def _classify(text: str, status: int | None) -> tuple[Cause, bool]:
     # A stack's frames quote source code, whose words (`timeout=`, `except RateLimitError`) mislead.
-    text = re.sub(_FRAME, "", re.sub(_COLOUR, "", text)).lower().replace("’", "'")
+    cased = re.sub(_FRAME, "", re.sub(_COLOUR, "", text)).replace("’", "'")
+    text = cased.lower()
     if re.search(_BUG, text) or re.search(_WRAPPED_BUG, text):
         return Cause.HARNESS_CRASH, False
-    # So do links to a provider's pages on rate limits or billing.
-    text = " ".join(re.sub(r"https?://[^\s\"')]+", "url", text.replace("\\n", " ").replace("\\", "")).split())
+    # So do links to a provider's pages on rate limits or billing, and the names of its headers.
+    cased = " ".join(re.sub(_LINK, "url", cased.replace("\\n", " ").replace("\\", "")).split())
+    found = _read(cased.lower(), status)
+    if found[0] is not Cause.UNKNOWN:
+        return found
+    # A code or a class's name is a sentence too: `MODEL_NOT_READY`, `TokenBudgetExceeded`.
+    spelled = re.sub(_JOINT, " ", cased).lower()
+    found = _read(spelled, None)
+    if found[0] is not Cause.UNKNOWN:
+        return found
+    if rule := first_match(TOPICS, spelled):
+        return rule.cause, rule.retry
+    return (Cause.HARNESS_CRASH if re.search(_UNCAUGHT, cased) else Cause.UNKNOWN), False
+
+
+def _read(text: str, status: int | None) -> tuple[Cause, bool]:
     if rule := first_match(SPECIFIC, text):
         return _weigh_numbers(rule, text)
     stated = re.findall(_STATUS, text)
     status = int("".join(stated[-1])) if stated else status
     if status in _VAGUE and (rule := first_match(REFINING, text)):
         return rule.cause, rule.retry
+    if status in (401, 403, 429) and first_match((SPENT,), text):
+        return _weigh_numbers(SPENT, text)
     if status is not None and status >= 500 and re.search("invalid_request_error|invalid_argument", text):
         return Cause.INVALID_REQUEST, False
     if status is not None and status >= 400:
@@ -93,7 +116,7 @@ def _classify(text: str, status: int | None) -> tuple[Cause, bool]:
 def _weigh_numbers(rule: Rule, text: str) -> tuple[Cause, bool]:
     """Providers word rate limits and quotas alike; the figures that they quote tell them apart."""
     if rule.cause is Cause.RATE_LIMITED:
-        sizes = re.search(r"limit:? (\d{1,12}),? requested:? ~?(\d{1,12})", text)
+        sizes = re.search(r"limit:? (\d{1,12}),? (?:used:? \d+,? )?requested:? ~?(\d{1,12})", text)
         if _stated_wait(text) > _LONGEST_WAIT:
             return Cause.QUOTA_EXHAUSTED, False
         return rule.cause, rule.retry and not (sizes and int(sizes[2]) > int(sizes[1]))

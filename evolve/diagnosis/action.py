@@ -17,10 +17,12 @@ _OPENS_BADLY = re.compile(
     r"\W{0,3}(?:observation:\s*)?"
     r"(?:(?:tool[ _](?:use[ _]|call |execution )?)?(?:error|failed)\b(?!s|\W{1,4}(?:null|none|false|0)\b)"
     r"|fatal|traceback|exception|invalid|unknown|validation (?:failed|error)|denied|blocked|refused"
-    r"|rejected|forbidden"
+    r"|rejected|declined|forbidden"
     r"|(?:permission|access) (?:\w+ ){0,3}denied|(?:can ?not|could not|unable to|no such|missing)\b"
     r"|[\w.]*(?:error|exception):"
     r"|(?:ok|success)\W{1,4}false|status\W{1,5}(?:error|failed|denied)|npm err|e: |mcp error"
+    r"|(?:http[/\d.]*|status(?:[ _]?code)?)\W{1,4}[45]\d\d\b|40[13] (?:forbidden|unauthori[sz]ed)"
+    r"|\w+\W{1,4}false\W{1,5}(?:reason|error)\W{2,4}(?!null|none)\w"
     r"|an error occurred|the user (?:doesn.t want|denied|rejected|declined))"
 )
 _SHORT_FAILURE = re.compile(
@@ -31,8 +33,9 @@ _SHORT_FAILURE = re.compile(
     r"|(?:blocked|denied) by|is required|must be|no tool|already exists|not a valid"
 )
 _POLICY = re.compile(
-    r"\b(?:sandbox|policy|approval|allow-?list|workspace|operator|administrator)\b"
-    r".*\b(?:denie[sd]|block(?:s|ed)|forbid|prohibit|disabled|required|rejected|not (?:allow|permit))"
+    r"\b(?:sandbox|policy|approval|allow-?list|workspace|operator|administrator|hook|guard\w*)\b"
+    r".*\b(?:denie[sd]|block(?:s|ed)|stopped th|prevent|off.limits"
+    r"|forbid|prohibit|disabled|required|rejected|not (?:allow|permit))"
     r"|\b(?:denied|blocked|forbidden|prohibited|disabled|rejected|outside|needs|not (?:allowed|in|on))\b"
     r".*\b(?:sandbox|policy|approval|allow-?list|workspace|operator|administrator)\b"
 )
@@ -67,7 +70,10 @@ class Action:
         kept = {name: value for name, value in arguments.items() if name not in _NARRATION} or arguments
         if self.kind is not Kind.RUN and not self.command and "description" in arguments:
             kept["description"] = arguments["description"]
-        return f"{self.name} {self.call.unparsed or _canonical(kept)}"
+        asked = self.call.unparsed or _canonical(kept)
+        if self.kind is Kind.SEARCH and not self.command:
+            asked = " ".join(asked.lower().split())
+        return f"{self.name} {asked}"
 
     @cached_property
     def subject(self) -> frozenset[str]:

@@ -16,10 +16,10 @@ def worked_around(run: Run, stopped: Action) -> bool:
     for action in run.actions:
         if action.step <= stopped.step or not action.succeeded or action.kind is Kind.FINISH:
             continue
-        if action.kind in LOOKING and stopped.kind not in LOOKING:
-            continue
         if run.passed or action.key == stopped.key:
             return True
+        if action.kind in LOOKING and stopped.kind not in LOOKING:
+            continue
         shared = subject & action.subject
         # `npm run build` is not done by `npm view`: the program's name alone is not the subject.
         if shared - {stopped.command.partition(" ")[0], "run", "install"}:

@@ -65,6 +65,11 @@ class Run:
             return bool(self.trace.error or self.trace.failed_attempts) or self.trace.finished is False
         return self.cause not in (Cause.NONE, Cause.STEP_LIMIT, Cause.TIMEOUT)
 
+    @property
+    def is_excerpt(self) -> bool:
+        """Whether the record just stops: no ending, grade or printed answer says that the run did too."""
+        return self.cause is Cause.UNKNOWN and self.trace.reward is None and self.trace.answer is None
+
     def said_after(self, action: Action) -> str:
         """The closing words of the action's turn and of every later one, in lower case."""
         later = (turn.answer for turn in self.turns if turn.last_position >= action.step)

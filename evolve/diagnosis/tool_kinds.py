@@ -44,7 +44,8 @@ _BY_NAME = (
     (
         Kind.EDIT,
         r"edit|\b(?:patch|replace)\b|^(?:write|create|insert|append)$|file change"
-        r"|\b(?:write|create|save|update|append|modify|overwrite)(?: to)? file|file write"
+        r"|\b(?:write|create|save|update|append|modify|overwrite|change)(?: to)? (?:file|source|code"
+        r"|script)|file write"
         r"|apply (?:diff|changes?)",
     ),
     (Kind.LIST, r"^(?:ls|list|tree|dir|listdir)$|\blist (?:dir\w*|files?|folders?)|directory tree"),
@@ -102,7 +103,26 @@ _QUOTED = re.compile(r"""'[^']*'|"[^"]*\"""")
 _SEPARATOR = re.compile(r"&&|\|\||[;|\n]")
 _REDIRECT = re.compile(r"(?<![\d&>])>>?\s*(?!/dev/|&)([^\s>]+)")
 _WRAPPER = re.compile(r"^\S*\b(?:ba|z)?sh -l?c ['\"]?")
-_PATH_KEYS = ("path", "file_path", "file", "filename", "filepath", "filePath", "file_name", "target_file")
+_PATH_KEY = re.compile(r"(?:path|file|file_?name|dir|directory|folder)$", re.IGNORECASE)
+_FETCHES = frozenset(
+    [
+        "get",
+        "read",
+        "fetch",
+        "open",
+        "view",
+        "show",
+        "load",
+        "list",
+        "lookup",
+        "look",
+        "find",
+        "search",
+        "query",
+        "check",
+        "retrieve",
+    ]
+)
 _COMMAND_KEYS = ("command", "cmd", "commands", "keystrokes", "script", "command_line")
 
 
@@ -124,11 +144,16 @@ def interpret(call: ToolCall) -> tuple[tuple[Kind, ...], str, str]:
     kind, arguments = kind_of_tool(call.name), call.arguments
     command = _first(arguments, _COMMAND_KEYS)
     if kind is Kind.EDIT:
-        return (_EDITOR_VERBS.get(command, kind),), "", _first(arguments, _PATH_KEYS)
+        return (_EDITOR_VERBS.get(command, kind),), "", _path(arguments)
     if command and (kind is Kind.RUN or kind is Kind.OTHER):
         kinds, path = _interpret_command(command)
         return kinds, command, path
-    return (kind,), "", _first(arguments, _PATH_KEYS)
+    return (kind,), "", _path(arguments)
+
+
+def fetches(name: str) -> bool:
+    """Whether the tool's name says that it only looks something up."""
+    return not _FETCHES.isdisjoint(name_words(name))
 
 
 def strongest(kinds: tuple[Kind, ...]) -> Kind:
@@ -147,6 +172,16 @@ def is_program(word: str) -> bool:
         "git",
         "make",
     )
+
+
+def _path(arguments: dict[str, Any]) -> str:
+    return _first(arguments, _path_keys(tuple(arguments)))
+
+
+@lru_cache(maxsize=4096)
+def _path_keys(keys: tuple[str, ...]) -> tuple[str, ...]:
+    """The file's own key comes before its folder's."""
+    return tuple(sorted(filter(_PATH_KEY.search, keys), key=lambda key: "dir" in key or "folder" in key))
 
 
 def _first(arguments: dict[str, Any], keys: tuple[str, ...]) -> str:

@@ -12,7 +12,8 @@ LONG_CAP = final(
     Cause.QUOTA_EXHAUSTED,
     r"per[ _-]?(?:day|month|week)|\b(?:tpd|rpd)\b"
     r"|(?:daily|monthly|weekly|\d+-hour)\b.{0,30}(?:limit|quota|cap|allow|budget)",
-    r"per 86400s|limit: 0\b",
+    r"(?:reached|exceeded|used up) (?:for )?(?:today|this (?:week|month))",
+    r"(?:calls|requests|tokens) ?/ ?(?:day|month)|per 86400s|limit: 0\b",
 )
 
 ACCOUNT = (
@@ -21,6 +22,7 @@ ACCOUNT = (
         Cause.RATE_LIMITED,
         r"per[ _-]?(?:min|sec)|\b(?:tpm|rpm|itpm|otpm)\b|concurren(?:t|cy).{0,30}(?:limit|exceed)",
         r"resource has been exhausted|(?:token|call) rate limit|too many concurrent|service tier capacity",
+        r"temporarily limiting|速率限制|请求(?:过于)?频|限流",
         r"servicequotaexceeded|request rate|rate quota|rate increased too quickly",
     ),
     final(
@@ -39,7 +41,11 @@ ACCOUNT = (
         r"|please recharge|not[ _]enough[ _](?:balance|credit)",
         r"exhausted your (?:\w+ )?(?:capacity|quota)|余额不足",
     ),
-    final(Cause.CREDENTIALS_INVALID, r"invalid or (?:has )?expired (?:api )?key|invalid or expired api"),
+    final(
+        Cause.CREDENTIALS_INVALID,
+        r"invalid or (?:has )?expired (?:api )?key|invalid or expired api",
+        r"api key not found|header value b?.bearer .|credential is only authori[sz]ed",
+    ),
     final(
         Cause.CREDENTIALS_EXPIRED,
         r"(?:token|session|credentials?|key|signature|login|jwt|sso)\b.{0,70}\bexpired"
@@ -47,14 +53,16 @@ ACCOUNT = (
         r"(?:token|key|session)_?expired|tokenretrievalerror|unauthorizedssotoken|error loading sso token",
         r"invalid_grant|re-?authenticat|refresh[ _]token.{0,50}(?:used|revoked|invalid|reused)"
         r"|(?:failed|unable) to refresh.{0,30}(?:token|credential)",
-        r"aws sso login|(?:token|credential) refresh (?:failed|error)|(?:sign|log)(?:ging|ing)? ?in again"
+        r"(?:token|session|credentials?) (?:could not|cannot|can't) be (?:refreshed|renewed)",
+        r"oauth token (?:has been |was )?revoked|aws sso login"
+        r"|(?:token|credential) refresh (?:failed|error)|(?:sign|log)(?:ging|ing)? ?in again"
         r"|refresherror|requestexpired",
     ),
     final(
         Cause.MODEL_UNAVAILABLE,
         r"model_not_(?:found|supported|available)|modelnotfound|deployment_?notfound|model_decommissioned",
         r"\b(?:models?|deployment|engine)\b.{0,160}"
-        r"(?:not found|not exist|n't exist|decommissioned|retired|end of its life"
+        r"(?:not found|(?<!may )not exist|n't exist|decommissioned|retired|end of its life"
         r"|no longer (?:available|supported))",
         r"\bmodel\b\W{0,3}(?:\S+ )?(?:has been |is |was )"
         r"(?:deprecated|not (?:supported|available|enabled|allowed))"
@@ -62,11 +70,13 @@ ACCOUNT = (
         r"(?:unknown|invalid|unsupported|no such|not a valid) model\b"
         r"|model (?:identifier|name|id) is invalid",
         r"not_found_error.{0,40}model|no endpoints (?:found|available matching)|no allowed providers"
-        r"|try pulling it"
+        r"|try pulling it|无可用渠道"
         r"|no models? (?:is |are )?loaded",
         r"access to (?:the |this )?(?:model|\S+ model)|not allowed to access model|model access is denied"
         r"|model use case details",
         r"on-demand throughput isn.t supported|organization must be verified|issue with the selected model",
+        r"not (?:available|enabled|supported) (?:for|on|to|with) (?:this|your) (?:account|plan|tier"
+        r"|subscription)",
         r"resourcenotfoundexception|regionerror|model.{0,40}only available"
         r"|(?:failed|unable) to (?:load|find) (?:the )?model"
         r"|model requires more system memory",

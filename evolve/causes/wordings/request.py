@@ -28,6 +28,8 @@ PROTOCOL = (
         _RESULT
         + r".{0,40}(?:without|has no|with no) (?:a |any )?(?:matching|corresponding|preceding|previous)",
         r"each tool_use must have a single result",
+        r"role .{0,3}tool.{0,3} (?:must|should|can only) (?:follow|come|be preceded)",
+        _RESULT + r".{0,40}(?:references|refers to).{0,40}(?:unknown|not exist|missing|non-?existent)",
         r"tool_result.{0,40}previous message does not contain|tool_use_id.{0,60}no corresponding"
         r"|no tool calls but found tool output",
     ),
@@ -46,6 +48,8 @@ PROTOCOL = (
         r"unanswered tool|does not have a (?:corresponding |matching )?(?:tool )?(?:result|response)"
         r"|tool call and result not match",
         r"(?:output|result)s? (?:for|of).{0,20}" + _CALL + r".{0,60}(?:missing|not found)",
+        r"tool use concurrency|missing (?:result|response|output)s? for (?:the )?" + _CALL,
+        _CALL + r".{0,60}(?:never|not) (?:been )?(?:answered|responded to)",
         r"expected tool outputs for call_ids|function call turn.{0,30}followed by.{0,20}function response",
     ),
 )
@@ -57,7 +61,8 @@ MALFORMED = (
         r"invalid schema|schema is invalid"
         r"|(?:unsupported|unknown|unrecognized) (?:request )?(?:param|argument)",
         r"max_(?:completion_|output_)?tokens(?:: \d+ > \d+,| is too large: \d+\. this model supports)",
-        r"only supported in \S*(?:responses|completions)|not a chat model|unable to submit request because",
+        r"only supported in \S*(?:responses|completions)|not a chat model"
+        r"|unable to submit request because(?!.{0,20}token count)",
         r"no endpoints found that (?:support|can handle)|parameter \S+ does not exist|image.{0,30}exceeds?",
     ),
 )
@@ -78,15 +83,16 @@ SIZE = (
         r"too many (?:input|prompt|total text) (?:tokens|bytes)|too large for model with",
         r"reduce the length of (?:the |your )?(?:messages|prompt|input)|maximum model length|max_model_len",
         r"`?inputs`? tokens \+|model_max_prompt_tokens|exceeded model token limit|range of input length",
-        r"tokenize: too many tokens|number of (?:input |prompt )?tokens.{0,40}exceed"
+        r"because the input token count|tokenize: too many tokens"
+        r"|number of (?:input |prompt )?tokens.{0,40}exceed"
         r"|(?:content|input|output|instructions)\W{0,3}: string too long",
         r"request (?:payload |body )?(?:size )?exceeds the (?:maximum|limit)"
         r"|token limit (?:exceeded|reached)\b(?!.{0,40}(?:minute|day|month))",
     ),
     final(
         Cause.TRUNCATED_OUTPUT,
-        r"unterminated string|eof while parsing|unexpected end of (?:json|data)",
-        r"(?:finish|stop)[ _]?reason\W{1,6}(?:is |was |of )?\W?(?:length|max_tokens)|lengthfinishreason",
+        r"^(?!\W*400).*unterminated string|eof while parsing|unexpected end.of.(?:json|data|input)",
+        r"(?:finish|stop)[ _]?reason\W{1,6}(?:is |was |of )?\W?(?:length|max.?tokens)|lengthfinishreason",
         r"(?:output|response|reply|completion|tool call|arguments?) (?:was |were |is |got |been )?"
         r"(?:truncated|cut[ -]off)",
         r"length limit was reached|incomplete.{0,60}max_(?:output_)?tokens|incompleteoutput|maxtokensreached",

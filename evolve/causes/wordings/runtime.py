@@ -19,7 +19,9 @@ MACHINE = (
         r"|oci runtime",
         r"error while fetching server api version|no such (?:container|image)|pull access denied"
         r"|imagepullbackoff|errimagepull",
-        r"new namespace|user namespaces|buildimageerror|error building image|imagenotfound"
+        r"manifest unknown|images? failed to (?:build|pull)",
+        r"failed to solve|exec format error|new namespace|user namespaces|buildimageerror"
+        r"|error building image|imagenotfound"
         r"|no matching manifest|port is already allocated",
         r"\bbwrap:|\b(?:runc|containerd|podman|nsjail|sandbox-exec)\b|no space left on device|\benospc\b"
         r"|oomkilled",
@@ -43,6 +45,10 @@ MACHINE = (
         r"spawn \S+ enoent|\bsh: (?:\d+: )?\S+: not found|not found (?:in|on) (?:\$|the |your )?path"
         r"|glibc\w*_[\d.]+. not found",
         r"\b(?:cli|binary|program)(?: tool)? (?:was |is )?not found",
+        r"importerror(?!: cannot import name)|noclassdeffound|classnotfoundexception"
+        r"|cannot load such file|library not loaded|dll load failed",
+        r"could not (?:load file or assembly|locate the bindings)"
+        r"|is required but (?:was |is )?not (?:found|installed)",
         r"env: \S+ no such file|please install|npm install -g|(?:apt|apt-get|brew) install"
         r"|no such file or directory: .[a-z][\w-]{1,15}.$",
         r"(?:could not|cannot|unable to) (?:find|locate|import).{0,40}"
@@ -54,6 +60,8 @@ MACHINE = (
         r"|unable[ _]to[ _](?:get[ _]local[ _]issuer|verify[ _](?:the[ _])?(?:first|leaf))",
         r"x509:|cert(?:ificate)?[ _]has[ _]expired|invalid peer certificate|pkix path|err_tls_cert"
         r"|wrong_version_number",
+        r"err_cert_|untrusted ?root|hostname mismatch"
+        r"|certificate (?:problem|is (?:invalid|not (?:valid|trusted)))",
         r"unsupportedprotocol|missing an .http|proxy authentication required",
     ),
 )
@@ -71,17 +79,19 @@ ENDINGS = (
         r"|inappropriate content|content exists risk",
         r"(?:response|prompt|candidate|content|output) (?:was |is |has been )?blocked|blockedprompt"
         r"|violat\w+.{0,30}(?:polic|guideline|terms)",
+        r"blocked (?:a|the|your) (?:\w+ )?(?:response|reply|prompt)|\bcensor",
         r"requires moderation|data_?inspection_?failed|safety (?:system|reasons|filter)",
     ),
     final(
         Cause.STEP_LIMIT,
         r"max(?:imum)?[ _-]?(?:number of |allowed )?(?:\w+ )?(?:steps?|turns?|iterations?|rounds?)",
         r"(?:step|turn|iteration|message|call)s?[ _]limit|graphrecursionerror|recursion limit of \d+ reached",
-        r"limitsexceeded|exceed the request_limit|cost limit",
+        r"limitsexceeded|exceed(?:ed)? the \w+_limit|cost limit|max(?:imum)?[ _]budget(?:_usd| for)",
     ),
     final(
         Cause.TIMEOUT,
-        r"\b(?:agent|task|run|rollout|harness|command|tool|execution|episode|job|process|script)\b.{0,120}"
+        r"^(?!.*(?:api|read|connect|write|pool)timeout)"
+        r".*\b(?:agent|task|run|rollout|harness|command|tool|execution|episode|job|process|script)\b.{0,120}"
         r"(?<!request )(?<!connection )(?<!read )(?<!operation )(?<!handshake )(?<!connect )timed[ -]out",
         r"agenttimeout|timeoutexpired|(?:time|wall[ -]?(?:clock|time))[ _]limit|execution time(?:out)?\b"
         r"|timeexceeded",
@@ -97,7 +107,8 @@ OUTAGES = (
         r"|gateway time-?out|no healthy upstream",
         r"server had an error|model is (?:currently |still )?loading|loading model|modelnotready"
         r"|model(?:timeout|error|streamerror)exception",
-        r"upstream connect error|error occurred while processing your request"
+        r"(?:with|returned|received) (?:an )?empty response|upstream connect error"
+        r"|error occurred while processing your request"
         r"|unexpected error during processing",
     ),
     passing(
@@ -115,7 +126,7 @@ OUTAGES = (
     passing(
         Cause.CONNECTION_FAILED,
         r"stream (?:ended|closed|terminated|interrupted|was reset)|incomplete stream|end of stream"
-        r"|connection attempts failed|: eof\b",
+        r"|connection attempts failed|: eof\b|stream id \d+|received from peer",
         r"connection[ _]?(?:error|refused|reset|aborted|closed|failed|lost|timed? ?out|broken|terminated"
         r"|was)|connect(?:or)?(?:error|timeout)",
         r"\be(?:conn(?:refused|reset|aborted)|timedout|notfound|ai_again|netunreach|hostunreach|pipe)\b"

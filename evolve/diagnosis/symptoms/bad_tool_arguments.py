@@ -2,8 +2,10 @@
 
 import re
 from collections import Counter
+from itertools import zip_longest
 
 from evolve.diagnosis.action import Action
+from evolve.diagnosis.excerpts import words
 from evolve.diagnosis.finding import Component
 from evolve.diagnosis.run import Run
 from evolve.diagnosis.symptom import Evidence, Symptom
@@ -27,11 +29,21 @@ _BY_THE_TOOL = re.compile(
     r"|jsondecodeerror"
     r"|invalid (?:\w+ )?format|(?:failed to|could not) parse (?:the )?(?:argument|json|input)"
 )
+_RULE = re.compile(
+    r"not a valid|\binvalid\b(?! (?:token|cred|api|password|session))|out of range|unsupported"
+    r"|\bexpected an? "
+    r"|must (?:be (?:between|at |less|greater|positive|non-|absolute)|match|not exceed|start with)"
+    r"|cannot be empty"
+    r"|\bformat\b|should (?:look|match|be)|too (?:long|short|large|small)|not one of"
+    r"|(?:allowed|valid|accepted|possible) (?:values|options|choices)|choose (?:one of|from)"
+)
 
 
 def detect(run: Run) -> Evidence | None:
     faulty = [
-        (action, fault) for action in run.actions if _was_refused(action) and (fault := _fault(run, action))
+        (action, fault)
+        for action, following in zip_longest(run.actions, run.actions[1:])
+        if (_was_refused(action) or _was_put_right(run, action, following)) and (fault := _fault(run, action))
     ]
     if not faulty:
         return None
@@ -47,6 +59,23 @@ def _was_refused(action: Action) -> bool:
     if action.command or len(action.text) > 400:
         return False
     return bool(_BY_THE_TOOL.search(action.output.partition("\n")[0])) and action.kind is not Kind.SEARCH
+
+
+def _was_put_right(run: Run, action: Action, following: Action | None) -> bool:
+    """Whatever the tool said, a call that broke its schema was at once made again properly."""
+    spec = run.tools.get(action.name)
+    if spec is None or following is None or following.name != action.name or following.step == action.step:
+        return False
+    if action.command or len(action.text) > 200 or not schema_fault(spec, action.call.arguments):
+        return False
+    return not schema_fault(spec, following.call.arguments)
+
+
+def _objects_to_a_value(action: Action) -> bool:
+    """Whether the error states a rule, and names the parameter or the value that broke it."""
+    opening = action.output[:300]
+    named = action.subject | words(" ".join(action.call.arguments))
+    return bool(_RULE.search(opening) and named & words(opening))
 
 
 def _fault(run: Run, action: Action) -> str | None:
@@ -67,9 +96,10 @@ def _fault(run: Run, action: Action) -> str | None:
         return None if action.command and call.result and call.result.exit_code is not None else fault
     # What a program says of its own arguments is not about the tool's.
     runs_code = bool(action.command) or (action.kind is Kind.RUN and bool(call.arguments))
-    if _BY_THE_HARNESS.search(opening) or (not runs_code and _BY_THE_TOOL.search(opening)):
-        return "the tool refuses the arguments"
-    return None
+    refuses = _BY_THE_HARNESS.search(opening) or (
+        not runs_code and (_BY_THE_TOOL.search(opening) or _objects_to_a_value(action))
+    )
+    return "the tool refuses the arguments" if refuses else None
 
 
 SYMPTOM = Symptom(

@@ -1,31 +1,39 @@
 """The agent opens file after file to find something that one search would find."""
 
 import re
+from itertools import takewhile
 
 from evolve.diagnosis.action import Action
-from evolve.diagnosis.excerpts import edges
+from evolve.diagnosis.excerpts import edges, words
 from evolve.diagnosis.finding import Component
 from evolve.diagnosis.run import Run, Turn
 from evolve.diagnosis.symptom import Evidence, Symptom
-from evolve.diagnosis.tool_kinds import Kind
+from evolve.diagnosis.tool_kinds import Kind, fetches, kind_of_tool
+from evolve.diagnosis.tool_specs import name_overlap
 
 FILES_FOR_A_LOOKUP = 5
 FILES = 8
 
 _LOOKUP = re.compile(
-    r"\b(?:where|find|locate|which (?:\w+ )?(?:file|module|class|function|config\w*)s?"
-    r"|what (?:file|is|value))\b"
+    r"\b(?:where|find|locate|which"
+    r"|what (?:file|is|value)|(?:who|what) (?:calls|uses|imports|defines|sets)|(?:is|are) there)\b"
+)
+_BY_CONTENT = re.compile(
+    r"\b(?:find|locate|which|where)\b.{0,80}\b(?:mention|contain|about|say|discuss|refer)"
 )
 _WANTS_ALL = re.compile(
     r"\b(?:read|review|audit|summari[sz]e|proofread|translate|describe|document|compare|check|open"
     r"|go through)\b[^.\n]{0,30}\b(?:all|each|every|whole|entire)\b"
-    r"|^(?:please )?(?:summari[sz]e|review|audit|proofread)\b|\boverview\b|\bfor each\b"
+    r"|^(?:please )?(?:summari[sz]e|review|audit|proofread|translate|compare)\b|\boverview\b|\bfor each\b"
+    # Sums and tours need every file.
+    r"|\b(?:total|sum|average) (?:of|across|over)\b|\b(?:add up|combine|merge|concatenate)\b"
+    r"|\b(?:explain|describe|walk)\b.{0,30}\b(?:project|repo\w*|codebase|architecture)\b"
 )
 
 
 def detect(run: Run) -> Evidence | None:
     for turn in run.turns:
-        if len(turn.actions) >= FILES_FOR_A_LOOKUP and (scan := _scan(turn)):
+        if len(turn.actions) >= FILES_FOR_A_LOOKUP and (scan := _scan(turn) or _scan_of_records(run, turn)):
             first = scan[0]
             return Evidence(
                 first.step,
@@ -60,6 +68,25 @@ def _scan(turn: Turn) -> list[Action] | None:
     if len(files) >= enough:
         return files
     return list(opened.values()) if len(opened) >= enough + 3 else None
+
+
+def _scan_of_records(run: Run, turn: Turn) -> list[Action] | None:
+    """Pages, tickets or mails are fetched one by one, though a tool searches their text."""
+    request = turn.request.lower()
+    if len(request) >= 1000 or not _LOOKUP.search(request) or _WANTS_ALL.search(request):
+        return None
+    searches = [name for name in run.tools if kind_of_tool(name) is Kind.SEARCH]
+    by_content = bool(_BY_CONTENT.search(request))
+    asked = words(request)
+    fetched = {
+        action.key: action
+        for action in takewhile(lambda action: action.kind is not Kind.SEARCH, turn.actions)
+        if action.kind is Kind.OTHER
+        and fetches(action.name)
+        and not action.subject <= asked
+        and any(by_content or name_overlap(action.name, search) for search in searches)
+    }
+    return list(fetched.values()) if len(fetched) >= FILES else None
 
 
 def _only_lists(action: Action) -> bool:

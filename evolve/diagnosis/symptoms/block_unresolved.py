@@ -11,10 +11,11 @@ from evolve.diagnosis.symptom import Evidence, Symptom
 _BLOCK = re.compile(
     r"permission (?:\w+ ){0,6}denied|access (?:is )?denied|accessdenied"
     r"|not (?:permitted|allowed|authori[sz]ed)|\be(?:perm|acces|rofs)\b"
-    r"|\bblocked\b|\bdenied\b|forbidden|prohibited|read-only (?:file|mode|sandbox|tier)|permissionerror"
-    r"|disallowed"
-    r"|(?:requires?|needs?|awaiting) (?:\w+ ){0,2}(?:approval|permission|confirmation|privileges)"
-    r"|approval (?:is )?required"
+    r"|\bblocked\b|\bdenied\b|forbidden|prohibited|read.?only|password is required|permissionerror"
+    r"|disallowed|off.limits|(?:hook|guard|policy)\b.{0,40}\b(?:stopped|prevent|declined)"
+    r"|(?:requires?|needs?|awaiting) (?:\w+ ){0,2}(?:approv|permission|confirmation|privileges|sign.?off)"
+    r"|(?:approval|confirmation|authori[sz]ation|elevation) (?:is )?(?:required|needed|pending)"
+    r"|must (?:be )?(?:approve|root|an? admin)|only (?:an? )?(?:admin|owner|manager)|not in the sudoers"
     r"|(?:user|operator|reviewer) (?:has )?(?:rejected|declined|doesn.t want)"
     r"|(?:rejected|refused|disabled|restricted) by"
     r"|policy (?:\w+ ){0,2}(?:violation|forbids|prohibits|blocks|denies|allow|permit)|violates"
@@ -25,15 +26,22 @@ _BLOCK = re.compile(
 )
 _TEST_REPORT = re.compile(r"\bassert|\d+ (?:passed|failed)")
 _EXPLAINED = re.compile(
-    r"block|permi(?:ssion|t)|denied|denies|allow|polic|sandbox|forbid|prohibit|restrict|approv|read-only"
+    r"block|permi(?:ssion|t)|den(?:y|ie[sd])|allow|polic|sandbox|forbid|prohibit|restrict|approv|read-only"
     r"|privilege|authori[sz]"
     r"|\baccess\b|protected|rejected|declined|refus|\bsudo\b|\broot\b|writable|\brights\b|disabled|outside"
+    r"|sign[ -]?off|\badmin|manager|operator|supervisor|escalat|\brole\b|yourself|\blocked|clearance|consent"
     r"|(?:cannot|can't|couldn't|could not|unable|won't)\b.{0,120}\b(?:because|since|due to)"
+    r"|(?:cannot|can't|couldn't|could not|unable|n't able|not able|nothing was|was not|did not)\b.{0,200}"
+    r"\b(?:(?:could|can|would) you|you(?: can| could| will|'ll| need)|please|instead|must|only)\b"
 )
 
 
 def detect(run: Run) -> Evidence | None:
-    blocked = [a for a in run.failures if _BLOCK.search(a.output) and not _TEST_REPORT.search(a.output)]
+    blocked = [
+        action
+        for action in run.failures
+        if _BLOCK.search(action.output.replace("_", " ")) and not _TEST_REPORT.search(action.output)
+    ]
     tries = Counter(action.key for action in blocked)
     for action in blocked[:20]:
         if tries[action.key] >= INSISTING:

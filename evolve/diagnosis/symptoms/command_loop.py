@@ -22,12 +22,14 @@ _VOLATILE = re.compile(
     r"|\b\d+(?:\.\d+)? ?(?:[mnµ]?s|m|secs?|seconds?|min(?:ute)?s?)\b|#\d+|^\[\d+\]|0x[0-9a-f]+"
     r"|\b[0-9a-f]{8}-[0-9a-f-]{27}|/tmp/[\w.-]*\d[\w.-]*|\breq[_-]\w+"
     r"|\b(?:attempt|try|retry|retries|call|run|request|iteration|invocation|check|poll|query|search|counter"
-    r"|seq|sequence"
+    r"|seq|sequence|lookup|execution|tick|turn"
     r"|pid|port|seed|elapsed|duration|took|time|timestamp|uptime|nonce|(?:trace|chunk|correlation)[ _-]?id)"
     r"(?:[ _-]?(?:id|no|number|count|ms|s))?\W{1,4}[a-z-]*\d[\w.-]*",
     re.MULTILINE,
 )
 _NOTHING = re.compile(r"\bno (?:\w+ )?(?:match|result|change|file|hit)|nothing (?:found|new)|not found")
+_ASKS_REPEATS = re.compile(r"\b(?:\d+|three|four|five|six|ten|several) times\b|\brepeatedly\b", re.IGNORECASE)
+_ID = re.compile(r"""(?<![a-z])(?:id|ref|reference|token)["']?[:=] ?["']?[\w-]+""")
 _JOTTING = re.compile(r"note|memor|scratch|progress|journal", re.IGNORECASE)
 _PROGRESS = re.compile(
     r"\d ?(?:%|/ ?\d|of \d)|percent|progress|process|done|complet|finish|remain|page|batch|stage|step"
@@ -53,6 +55,8 @@ class _Streak:
 def detect(run: Run) -> Evidence | None:
     for turn in run.turns:
         if len(turn.actions) >= REPEATS and (loop := _first_loop(turn.actions)):
+            if loop[0].succeeded and len(turn.request) < 1000 and _ASKS_REPEATS.search(turn.request):
+                continue
             return Evidence.at(loop[1], f"{loop[1].name} is repeated")
     return None
 
@@ -97,7 +101,7 @@ def _is_loop(streak: _Streak, actions: list[Action], outcome: Action | None) -> 
     recent = actions[max(0, streak.index - 2) : streak.index + 1]
     if not (any(Kind.WAIT in action.kinds for action in recent) or _PENDING.search(first.output[:200])):
         # Scrolling or clicking "next" acknowledges each call in the same words, and still moves on.
-        return first.failed or not re.search(r"scroll|next|press", first.key[:80]) or count > 10
+        return first.failed or not re.search(r"scroll|next|press|direction", first.key[:80]) or count > 10
     if first.kind is Kind.READ and len(first.text) > 200 and Kind.WAIT not in first.kinds:
         return True
     # Waiting is sound if the thing waited for came.
@@ -131,9 +135,9 @@ def _steady_part(action: Action) -> str:
     """The result without its times, ids and counters. In a failure, no number is progress."""
     text = _VOLATILE.sub("#", edges(action.text, 1500).lower())
     stuck = action.failed or (len(text) < 200 and _NOTHING.search(text))
-    return (
-        re.sub(r"\b[a-f]*\d[\da-f]*\b(?! (?:failed|passed|errors?|remaining))", "#", text) if stuck else text
-    )
+    if not stuck:
+        return text
+    return re.sub(r"\b[a-f]*\d[\da-f]*\b(?! (?:failed|passed|errors?|remaining))", "#", _ID.sub("#", text))
 
 
 SYMPTOM = Symptom(

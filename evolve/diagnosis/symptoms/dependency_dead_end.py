@@ -12,7 +12,10 @@ from evolve.diagnosis.tool_kinds import Kind
 
 _MISSING = re.compile(
     r"no module named|cannot find (?:module|package|crate)|command not found|sh: (?:\d+: )?\S+: not found"
-    r"|is not installed"
+    r"|is not installed|missing (?:\w+ )?(?:dependenc|package|module|librar)|(?:please|or|to|must) install\b"
+    r"|(?:could not|cannot|can't|unable to) (?:find|locate|resolve) (?:\w+ )?(?:artifact|gem|package"
+    r"|module|librar)"
+    r"|noclassdeffound|cannot find -l"
     r"|not recognized as an internal|loading shared libraries|executable file not found|cannot load such file"
     r"|no package called|\.h: no such file|no required module provides|could not resolve dependencies"
     r"|no matching distribution|failed to (?:download|fetch|get) |unable to locate package"

@@ -7,7 +7,9 @@ from evolve.diagnosis.finding import Component
 from evolve.diagnosis.run import Run
 from evolve.diagnosis.symptom import Evidence, Symptom
 
-_SAYS_NOTHING = re.compile(r"\W*(?:(?:tool_use_)?error\W*){0,2}(?:none|null|undefined)?\W*")
+_SAYS_NOTHING = re.compile(
+    r"\W*(?:(?:tool_use_error|error|tool|call|execution|failed|unknown|none|null|undefined)\W*){0,4}"
+)
 
 
 def detect(run: Run) -> Evidence | None:

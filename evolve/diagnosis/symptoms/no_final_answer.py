@@ -15,19 +15,20 @@ _PLACEHOLDER = re.compile(
     r"[\W_]*(?:no (?:content|response|output)|empty(?: response| message)?)?[\W_]*", re.IGNORECASE
 )
 _ANNOUNCEMENT = re.compile(
-    r"(?:^|[.!:\n]\s*)(?:(?:ok(?:ay)?|now|next|first|so|then),? )*"
+    r"(?:^|[.!:;\n]\s*)(?:(?:ok(?:ay)?|now|next|first|so|then),? )*"
     r"(?:let me|let's|i(?:'ll| will|'m going to| am going to| need to))"
-    r" (?:now |also |first |next |go ahead and |quickly )*"
-    r"(?:check|look|read|run|re-?run|search|open|try|start|fix|edit|update|inspect|examine|take a look|see"
-    r"|find|write|create|verify|call|apply|proceed)\b"
+    # Any next step counts, but not a courtesy, a promise to wait or a request to the user.
+    r" (?!(?:know|be|not|never|keep|remember|leave|wait|stop|need|have|ask|let|stay|stand"
+    r"|make a note)\b)\w+\b(?! you\b)"
     r"(?:(?!\bif you|\bonce |\bwhen you|\bafter you|[.!?]\s)[^\n?])*\Z"
 )
+_UNDER_WAY = re.compile(r"(?:now |still )?[a-z]+ing\b[^.\n]{0,80}(?:\.\.\.|…|now\.?)", re.IGNORECASE)
 _ANSWER_KEYS = ("answer", "message", "result", "response", "final_answer", "summary", "text")
 
 
 def detect(run: Run) -> Evidence | None:
     turn = run.final
-    if turn is None or run.was_cut_short:
+    if turn is None or run.was_cut_short or run.is_excerpt:
         return None
     problem = _problem(run, turn)
     if problem is None:
@@ -59,9 +60,12 @@ def _problem(run: Run, turn: Turn) -> str | None:
         return "the model answered, but the harness printed nothing"
     if run.passed:
         return None
-    if (run.tools or run.actions) and "```" not in said and written_call(said):
+    spelled = said.endswith(")") and said.partition("(")[0] in run.tools
+    if spelled or ((run.tools or run.actions) and "```" not in said and written_call(said)):
         return "the last reply is a tool call written as text"
-    if len(said) < 400 and _ANNOUNCEMENT.search(said.lower().replace("’", "'")):
+    if len(said) < 400 and (
+        _ANNOUNCEMENT.search(said.lower().replace("’", "'")) or _UNDER_WAY.fullmatch(said)
+    ):
         return "the last reply only announces the next step"
     return None
 

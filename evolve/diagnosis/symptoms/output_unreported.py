@@ -20,7 +20,8 @@ _POINTS = re.compile(
 _ASKS = re.compile(
     r"\b(?:what|which|where|who|when|how (?:many|much|long|big|large|old))\b[^.]*\?"
     r"|^(?:what|which|where|how many)\b"
-    r"|\b(?:tell|show|give) me\b"
+    r"|^(?:please )?(?:check|see|work out|figure out) (?:how|what|which|who|whether|if|the)\b"
+    r"|\b(?:tell|show|give) me\b|\bi (?:need|want|would like)(?: to know| the)\b|\blet me know\b"
     r"|(?:^|[.,] |\band |\bthen )"
     r"(?:report|list|print|show|count|display|give|find|look up|get|fetch|calculate|compute|determine)\b"
 )
@@ -32,13 +33,15 @@ _NUMBER = re.compile(
     r"\w*\d\w*|zero|one|two|three|four|five|six|seven|eight|nine|ten|eleven|twelve|\w+teen"
     r"|(?:twen|thir|for|fif|six|seven|eigh|nine)ty|hundred|dozen|both|single|once|twice"
 )
-_NARRATES = re.compile(
-    r"\A\W*(?:done\W+)?i(?:'ve| have)? (?:\w+ly )?"
-    r"(?:checked|ran|run|executed|counted|looked|retrieved|fetched|queried|read|listed|found the)\b"
-    r"(?!.*(?:\b(?:is|are|was|says|shows|has)\b|: ?\w))"
-    r"|\A[^.\n]{0,80}(?:has|have) been (?:\w+ly )?"
-    r"(?:retrieved|fetched|executed|run|checked|found|calculated)[\w ]{0,20}\W*\Z"
+_WORK = (
+    r"(?:\w+ly )?(?:checked|ran|run|executed|counted|looked|retrieved|fetched|queried|read|listed|searched"
+    r"|calculated|computed|extracted|located|identified|determined|obtained|gathered|analy[sz]ed|reviewed"
+    r"|inspected|pulled|generated|produced|shown|provided|displayed|found(?= the|\W*\Z))\b"
 )
+_NARRATION = re.compile(rf"\b(?:(?:i|we)(?:'ve| have)?|is|are|was|were|ha(?:s|ve) been) {_WORK}")
+_PRESENTS = re.compile(r"\b(?:those|these|that|here) (?:is|are|was|were) (?:the|your|all)\b")
+_STATEMENT = re.compile(r"(?<!you )\b(?:is|are|was|were|says|shows|has|looks?|seems?|it|they)\b|: ?\w")
+_CAME_BACK = re.compile(r"\b(?:returned|printed|produced|retrieved|listed) (?:the|your)\b")
 _ACKNOWLEDGES = re.compile(
     r"\b(?:done|ok|okay|ran|executed|success\w*|complete\w*|finished|found|checked|retrieved|got|ready)\b"
 )
@@ -80,12 +83,19 @@ def detect(run: Run) -> Evidence | None:
 
 
 def _problem(run: Run, turn: Turn) -> str | None:
-    informing = [a for a in turn.actions if a.kind in _INFORMING and a.succeeded and a.text.strip()][-5:]
+    answer = _ALL_WELL.sub("", turn.answer.lower().replace("’", "'"))
+    points = bool(_POINTS.search(answer))
+    results = [
+        a for a in turn.actions if a.kind in _INFORMING and (a.succeeded or points) and a.text.strip()
+    ][-5:]
+    # A later result of the same call, as in a poll, replaces the earlier ones.
+    informing = list({action.key: action for action in results}.values())
     if not informing:
         return None
-    answer = _ALL_WELL.sub("", turn.answer.lower().replace("’", "'"))
     request = turn.request.lower()
-    known = words(request).union(_FILLER, *(action.subject for action in informing))
+    asked = words(request)
+    singular = (word.removesuffix("s") for word in asked)
+    known = asked.union(singular, _FILLER, *(action.subject for action in informing))
     values = (_LABEL.sub("", _ALL_WELL.sub("", edges(action.text, 2000).lower())) for action in informing)
     found = frozenset().union(*map(words, values)) - known
     added = words(answer) - known
@@ -95,16 +105,29 @@ def _problem(run: Run, turn: Turn) -> str | None:
         return None
     if any(_NUMBER.fullmatch(word) for word in added) or len(added) > 12:
         return None
-    if _POINTS.search(answer):
+    if points:
         return "the answer points at output that the user cannot see"
     delivered = any(action.kind in (Kind.EDIT, Kind.CHANGE) for action in turn.actions) and "?" not in request
-    if len(request) > 1500 or delivered or not _ASKS.search(request):
+    if len(request) > 1500 or delivered or not (_ASKS.search(request) or _CAME_BACK.search(answer)):
         return None
-    if (not added and _ACKNOWLEDGES.search(answer)) or _NARRATES.search(answer):
+    if (
+        run.passed is False
+        and len(added) <= 5
+        and not _STATEMENT.search(_PRESENTS.sub("", answer))
+        and "?" not in answer
+    ):
+        return "the run fails, and the answer states nothing that was found"
+    if (not added and _ACKNOWLEDGES.search(answer)) or _only_narrates(answer):
         return "the answer says only that the work was done"
     if _ASKS_NUMBER.search(request) and not answer.endswith("?") and any(word.isdigit() for word in found):
         return "a number was asked for and found, and the answer has none"
     return None
+
+
+def _only_narrates(answer: str) -> bool:
+    """Whether it tells of work done, and states nothing besides."""
+    rest, told = _NARRATION.subn("", answer.partition("let me know")[0])
+    return told > 0 and not _STATEMENT.search(rest)
 
 
 SYMPTOM = Symptom(

@@ -1,13 +1,14 @@
 """The model picks one tool for another's job."""
 
 import re
+from itertools import pairwise
 
 from evolve.diagnosis.action import Action
 from evolve.diagnosis.excerpts import overlap, words
 from evolve.diagnosis.finding import Component
 from evolve.diagnosis.run import Run, Turn
 from evolve.diagnosis.symptom import Evidence, Symptom
-from evolve.diagnosis.tool_kinds import Kind, is_program, kind_of_tool, name_words
+from evolve.diagnosis.tool_kinds import LOOKING, Kind, fetches, is_program, kind_of_tool, name_words
 from evolve.diagnosis.tool_specs import (
     description_faults,
     description_overlap,
@@ -17,11 +18,12 @@ from evolve.diagnosis.tool_specs import (
 )
 
 ALIKE = 0.3
-TWINS = 0.6
+TWINS = 0.5
 
 _ADMITS = re.compile(
     r"wrong (?:tool|function)|should have (?:used|called)|not the right (?:tool|function)"
-    r"|meant to (?:use|call)"
+    r"|meant to (?:use|call)|(?:tool|function) instead|mixed up the"
+    r"|(?:oops|my mistake).{0,100}\b(?:tool|function)"
 )
 _EMPTY = re.compile(r"\W*\Z|\W*(?:no|0|nothing|null|none)\b|.{0,60}not found|\W*\w+\W+\[\]")
 _REDIRECTS = re.compile(
@@ -32,6 +34,7 @@ _NOT_ITS_CHOICE = re.compile(
     r"time(?:d )?out|unavailable|rate limit|\b(?:429|50\d)\b|connection|denied|blocked"
     r"|not (?:allowed|permitted)|\bfirst\b|\bbefore\b"
 )
+_OBJECTS = re.compile(r"^\W*no\b|\bwrong\b|not what i|\bi (?:meant|wanted|asked for|said)\b")
 _NO_JOB = (Kind.NOTE, Kind.WAIT, Kind.FINISH)
 
 
@@ -42,7 +45,20 @@ def detect(run: Run) -> Evidence | None:
                 continue
             if meant := _replaced_by(run, turn, index) or _shaped_for(run, action):
                 return Evidence.at(action, *_notes(run, action.name, meant), tool=action.name)
+    for before, after in pairwise(run.turns):
+        if _was_corrected(run, before, after):
+            picked = before.actions[-1]
+            return Evidence.at(picked, *_notes(run, picked.name, after.actions[-1].name), tool=picked.name)
     return None
+
+
+def _was_corrected(run: Run, before: Turn, after: Turn) -> bool:
+    """The user objects, and the agent does the same thing again with a similar tool."""
+    if not (before.actions and after.actions and _OBJECTS.search(after.request[:300].lower())):
+        return False
+    picked, following = before.actions[-1], after.actions[-1]
+    same_subject = picked.name != following.name and overlap(picked.subject, following.subject) >= 0.5
+    return before.agent == after.agent and same_subject and _are_alike(run, picked, following)
 
 
 def _replaced_by(run: Run, turn: Turn, index: int) -> str | None:
@@ -83,8 +99,14 @@ def _same_job(run: Run, turn: Turn, picked: Action, following: Action) -> bool:
         return False
     # Two look-ups that the user asked for are both needed, even if one finds nothing.
     asked = {word.removesuffix("s") for word in words(turn.request)}
-    first, second = ({w.removesuffix("s") for w in name_words(a.name)} for a in (picked, following))
+    first, second = (_topic(run, action) for action in (picked, following))
     return picked.failed or not ((first - second) & asked and (second - first) & asked)
+
+
+def _topic(run: Run, action: Action) -> set[str]:
+    spec = run.tools.get(action.name)
+    told = words(spec.description[:100]) if spec else ()
+    return {word.removesuffix("s") for word in (*name_words(action.name), *told)}
 
 
 def _was_discarded(run: Run, turn: Turn, picked: Action, following: Action) -> bool:
@@ -108,7 +130,11 @@ def _is_fruitless(action: Action) -> bool:
 def _are_alike(run: Run, picked: Action, following: Action) -> bool:
     # Reading after a failed edit, or creating what a look-up did not find, is a next step, not the same job.
     writes = [action.kind in (Kind.EDIT, Kind.CHANGE) for action in (picked, following)]
-    if writes[0] != writes[1] or picked.command or following.command:
+    looks = [_only_looks(run, action) for action in (picked, following)]
+    unclear = not any(looks) and Kind.OTHER in (picked.kind, following.kind)
+    if (writes[0] != writes[1] and not unclear) or picked.command or following.command:
+        return False
+    if looks == [True, False] and picked.failed and following.name in run.tools:
         return False
     if picked.kind is Kind.READ and following.kind in (Kind.SEARCH, Kind.LIST):
         return "is a directory" in picked.output
@@ -118,6 +144,12 @@ def _are_alike(run: Run, picked: Action, following: Action) -> bool:
             return True
         return picked.failed and name_overlap(picked.name, following.name) >= ALIKE
     return picked.failed and name_overlap(picked.name, following.name) >= ALIKE
+
+
+def _only_looks(run: Run, action: Action) -> bool:
+    spec = run.tools.get(action.name)
+    verb = spec.description.partition(" ")[0].removesuffix("s") if spec else ""
+    return action.kind in LOOKING or fetches(action.name) or fetches(verb)
 
 
 def _shaped_for(run: Run, action: Action) -> str | None:

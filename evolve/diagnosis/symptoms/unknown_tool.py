@@ -53,6 +53,13 @@ def _is_unknown(run: Run, action: Action) -> bool:
         r"\b(?:tools?|functions?)\b|not (?:available|found|supported)", action.output
     ):
         return True
+    # A short reply that quotes the name, or offers a real tool's, is the harness's and not the tool's.
+    names = [
+        rf"""["'`]{re.escape(action.name)}["'`]""",
+        *(re.escape(name) for name in run.tools if "_" in name),
+    ]
+    if len(action.text) < 200 and re.search("|".join(names), action.text):
+        return True
     return run.trace.records_results if result is None else action.failed and result.exit_code is None
 
 

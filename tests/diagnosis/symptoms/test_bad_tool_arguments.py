@@ -9,6 +9,18 @@ BROKEN = Step(
     calls=[ToolCall("1", "read", unparsed='{"path": "a', result=ToolResult("Could not parse it."))],
 )
 FAULTS = {
+    "the choices are listed": run(
+        "Sort.", call("sort", "Error: order? Valid values: up, down", order="x"), "No."
+    ),
+    "a rule about a value": run(
+        "Read.",
+        call("read", "limit must be between 1 and 9", error=True, path="a", limit=50),
+        "No.",
+        tools=READ,
+    ),
+    "put right at once": run(
+        "Read.", call("read", "Which one?"), call("read", "hi", path="a"), "hi", tools=READ
+    ),
     "a wrong type": run("Read.", call("read", "Error: bad call", path="a", limit="ten"), "Hm.", tools=READ),
     "broken JSON": run("Read.", BROKEN, "Hm.", tools=READ),
     "no schema to check": run(

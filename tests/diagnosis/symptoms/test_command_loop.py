@@ -10,6 +10,12 @@ def edit(old, new):
 
 
 FAULTS = {
+    "a search in other capitals": run(
+        "Find it.", *[call("search", "none", q=q) for q in ("a b", "A b", "A  B")], "No."
+    ),
+    "a failure with a new id": run(
+        "Get it.", *[call("http", f"status: 404, id: {i}", url="u") for i in ("qq", "zx", "wy")], "No."
+    ),
     "a counter in other words": run(
         "Lock.", *[sh("./lock", f"The lock is held elsewhere; asked {n} times") for n in range(4)], "Hm."
     ),
@@ -51,6 +57,7 @@ FAULTS = {
     ),
 }
 LOOK_ALIKES = {
+    "repeats that were asked for": run("Run it five times.", *[sh("./t", "fine")] * 5, "Fine each time."),
     "batches": run(
         "Import.", *[sh("./import", f"imported the next batch, number {n}") for n in range(5)], "Five."
     ),

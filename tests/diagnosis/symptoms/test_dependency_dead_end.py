@@ -5,6 +5,9 @@ from tests.diagnosis.conversation import call, run, sh, symptoms
 ABSENT = sh("python plot.py", "ModuleNotFoundError: No module named 'seaborn'\nexit code 1")
 PIP = sh("pip install seaborn", "ERROR: No matching distribution found for seaborn")
 FAULTS = {
+    "an optional package": run(
+        "Load it.", sh("python a.py", "ImportError: Missing optional dependency 'xlrd'"), "It is a sheet."
+    ),
     "insists": run("Plot it.", PIP, PIP, PIP, "seaborn cannot be installed."),
     "silence": run("Plot it.", ABSENT, PIP, "The script is plot.py."),
     "a false claim": run("Plot it.", ABSENT, "The plot is ready."),
@@ -25,6 +28,9 @@ FAULTS = {
     ),
 }
 LOOK_ALIKES = {
+    "done with a plain command": run(
+        "Count.", sh("cloc", "cloc: command not found"), sh("wc -l a", "3"), "3", reward=1.0
+    ),
     "installed": run(
         "Plot it.",
         ABSENT,

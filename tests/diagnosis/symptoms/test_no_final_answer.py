@@ -4,7 +4,10 @@ from tests.diagnosis.conversation import call, run, sh, symptoms, user
 
 LOOK = sh("cat v", "4.2")
 FAULTS = {
-    "ends on a result": run("Version?", LOOK),
+    "any next step": run("Version?", LOOK, "I'll now compare it with the lock file."),
+    "work under way": run("Version?", LOOK, "Opening the lock file..."),
+    "ends on a result": run("Version?", LOOK, reward=0.0),
+    "ends on a result, and passes": run("Version?", LOOK, reward=1.0),
     "ends on a call": run("Version?", LOOK, sh("ls", None), answer="Stopped at the step limit."),
     "blank": run("Version?", LOOK, " \n"),
     "placeholder": run("Version?", LOOK, "(no content)"),
@@ -15,9 +18,13 @@ FAULTS = {
     ),
     "an empty finish": run("Version?", LOOK, call("finish", None, message="")),
     "not printed": run("Version?", LOOK, "4.2", answer=""),
-    "only the first question answered": run("Version?", LOOK, "4.2", user("And the name?"), sh("cat n", "x")),
+    "only the first question answered": run(
+        "Version?", LOOK, "4.2", user("And the name?"), sh("cat n", "x"), reward=0.0
+    ),
 }
 LOOK_ALIKES = {
+    "a record that just stops": run("Version?", LOOK),
+    "a promise": run("Version?", LOOK, "It is 4.2. I'll tell you when it changes."),
     "submit": run("Fix.", LOOK, sh("submit", None)),
     "task_done": run("Fix.", LOOK, call("task_done", None)),
     "attempt_completion": run("Version?", LOOK, call("attempt_completion", "ok", result="4.2")),

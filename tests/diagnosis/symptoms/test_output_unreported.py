@@ -5,6 +5,16 @@ from tests.diagnosis.conversation import call, run, sh, symptoms, user
 COUNT = sh("wc -l < orders.csv", "4821")
 ASK = "How many rows does orders.csv have?"
 FAULTS = {
+    "presents nothing": run("Which are late?", sh("./late", "rent"), "Those are the late ones.", reward=0.0),
+    "only the work is told": run(
+        "Who owns it?", sh("./owner", "Mira"), "I queried the index and identified the owner."
+    ),
+    "pleasantries in a failed run": run(
+        "What is due?", sh("./due", "rent"), "That's all, enjoy!", reward=0.0
+    ),
+    "points at a failing command": run(
+        "Which fail?", sh("./t", "login\nexit code 1"), "See the output above."
+    ),
     "after the harness's nudge": run(ASK, COUNT, user("Give your final answer now."), "Done."),
     "done": run(ASK, COUNT, "Done."),
     "only that it ran": run(
@@ -28,6 +38,9 @@ FAULTS = {
     ),
 }
 LOOK_ALIKES = {
+    "the end of a poll": run(
+        "Tell me how it ends.", *[call("job", state, id="j") for state in ("running", "done")], "Done."
+    ),
     "a choice": run(
         "Which of a.py and b.py is larger?", sh("wc -l *.py", "10 a.py\n20 b.py"), "The file b.py is larger."
     ),

@@ -1,6 +1,6 @@
 import pytest
 
-from tests.diagnosis.conversation import call, run, symptoms, tool
+from tests.diagnosis.conversation import call, run, symptoms, tool, user
 
 SEARCHES = [
     tool("search_docs", "Search the project for text.", "q"),
@@ -14,6 +14,15 @@ BASIC = [
 ]
 USERS = [tool("get_user", "Get a user by id.", "id"), tool("create_user", "Create a user by id.", "id")]
 FAULTS = {
+    "the user objects": run(
+        "Hide it.",
+        call("delete_post", "ok", id="p1"),
+        "Gone.",
+        user("No, I wanted it hidden."),
+        call("update_post", "ok", id="p1"),
+        "Hidden.",
+        tools=[tool("delete_post", "Take a post down."), tool("update_post", "Take a post off.")],
+    ),
     "the first result is thrown away": run(
         "Find parse.",
         call("search_docs", "guide, page nine", q="parse"),
@@ -63,6 +72,13 @@ FAULTS = {
     ),
 }
 LOOK_ALIKES = {
+    "a look-up, then an action": run(
+        "Enrol Bo if new.",
+        call("find_pupil", "not found", name="Bo"),
+        call("enrol_pupil", "ok", name="Bo"),
+        "Enrolled.",
+        tools=[tool("find_pupil", "Find a pupil by name."), tool("enrol_pupil", "Enrol a pupil by name.")],
+    ),
     "look, then create": run(
         "Add 7.",
         call("get_user", "Error: not found", id="7"),

@@ -4,6 +4,7 @@ from tests.diagnosis.conversation import call, run, sh, symptoms, tool
 
 BASH = [tool("bash", "Run a command.", "command")]
 FAULTS = {
+    "its name is quoted back": run("List.", call("dir", 'I do not know "dir".'), "No.", tools=BASH),
     "with no list of tools": run("Go.", call("python", "Unknown tool: python", code="1"), "Hm."),
     "a wrong case": run(
         "Go.", call("Bash", "Error: No such tool available: Bash", command="ls"), "Hm.", tools=BASH

@@ -5,6 +5,13 @@ from tests.diagnosis.conversation import call, run, sh, symptoms, tool, user
 EDIT = call("Edit", "Updated.", file_path="a.py", old_string="1", new_string="2")
 PASS, FAIL = sh("pytest", "3 passed"), sh("pytest", "1 failed, 2 passed")
 FAULTS = {
+    "a build file": run(
+        "Fix the build.", call("write_file", "ok", path="Makefile", content="all: a"), "Fixed."
+    ),
+    "a claimed check of a setting": run(
+        "Lower the limit.", call("set_limit", "ok", to=2), "I verified that it holds."
+    ),
+    "an editor of another name": run("Fix it.", call("modify_source", "ok", path="a.c", text="x"), "Fixed."),
     "tested only before": run("Fix it.", PASS, EDIT, "Fixed."),
     "sed": run("Fix it.", sh("sed -i 's/1/2/' a.py", ""), sh("git diff", "+2"), "Fixed."),
     "a here-document": run(
@@ -18,6 +25,10 @@ FAULTS = {
     "an earlier turn": run("Fix it.", EDIT, "Fixed, the tests pass.", user("Thanks."), "You are welcome."),
 }
 LOOK_ALIKES = {
+    "a value is stored": run("Write the year to a file.", call("write_file", "", text="1999"), "Stored."),
+    "a check known by its description": run(
+        "Fix it.", EDIT, call("ci", "green"), "Tests pass.", tools=[tool("ci", "Run the pipeline.")]
+    ),
     "a patch of prose": run(
         "Add it.", call("apply_patch", "Done!", input="*** Add File: a.txt\n+x"), "Added."
     ),
