@@ -1,11 +1,13 @@
 """Whether `evolve status` and `evolve rollback` stay quick and small as the store grows.
 
-Each command runs as a user runs it, in a new workspace and in one with many versions. The two take turns,
-so that a busy machine slows both alike. The versions and their evidence are synthetic.
+Each command runs as a user runs it, in a new workspace and in one with many versions and rollouts. The two
+take turns, so that a busy machine slows both alike. The versions and rollouts are synthetic.
 """
 
 import argparse
 import os
+import random
+import resource
 import subprocess
 import sys
 import tempfile
@@ -15,8 +17,47 @@ from multiprocessing import get_context
 from pathlib import Path
 from statistics import median
 
+from evolve.evaluation import Evaluator, Job, Journal, Result
+from evolve.gateway import Budget
+from evolve.harness import Harness
 from evolve.registry import Evidence, Registry
 from evolve.settings import Workspace
+from evolve.settings.model import BudgetSettings
+from evolve.tasks import load_task
+
+_MEGABYTE = 2**20 if sys.platform == "darwin" else 2**10  # in the unit of ru_maxrss
+
+
+class SyntheticRunner:
+    conditions = "synthetic"
+
+    def run(self, job: Job) -> Result:
+        recording = random.Random(job.seed).randbytes(4000)  # as large as it stays, once compressed
+        return Result(job.rollout(reward=1.0), recording)
+
+    def import_problem(self, harness: Harness, task: object) -> None:
+        return None
+
+    def close(self) -> None:
+        return None
+
+
+def add_rollouts(root: Path, count: int) -> list[tuple[int, float, float]]:
+    """After a tenth of them and after all: how many, this process's peak megabytes, and ms for each."""
+    folder = root / "tasks/one"
+    (folder / "tests").mkdir(parents=True)
+    for name in ("instruction.md", "task.toml", "tests/test.sh"):
+        (folder / name).write_text("# Nothing to do.\n")
+    task, harness, rows = load_task(folder), Harness({}), []
+    with Journal.open(Workspace.open(root)) as journal:
+        evaluator = Evaluator(SyntheticRunner(), Budget(BudgetSettings(max_rollouts=count)), journal)
+        started = time.perf_counter()
+        for done in range(1, count + 1):
+            evaluator.submit(harness, task, draw=str(done)).result()
+            if done in (count // 10, count):
+                peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / _MEGABYTE
+                rows.append((done, peak, 1000 * (time.perf_counter() - started) / done))
+    return rows
 
 
 def build(root: Path, versions: int) -> None:
@@ -40,13 +81,14 @@ def measure(root: Path, command: str) -> tuple[float, float, float]:
     process.returncode = os.waitstatus_to_exitcode(status)
     if process.returncode:
         raise SystemExit(f"`evolve {command}` failed in {root}.")
-    megabytes = usage.ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10)
+    megabytes = usage.ru_maxrss / _MEGABYTE
     return time.perf_counter() - started, usage.ru_utime + usage.ru_stime, megabytes
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--versions", type=int, default=200)
+    parser.add_argument("--rollouts", type=int, default=10_000)
     parser.add_argument("--repeats", type=int, default=3)
     options = parser.parse_args()
     os.environ.pop("MLFLOW_TRACKING_URI", None)
@@ -56,6 +98,8 @@ def main() -> None:
         # In another process: a child's peak memory starts at its parent's.
         with get_context("spawn").Pool(1) as pool:
             pool.starmap(build, [(Path(scratch, str(size)), size) for size in sizes])
+        with get_context("spawn").Pool(1) as pool:
+            growth = pool.apply(add_rollouts, (Path(scratch, str(sizes[1])), options.rollouts))
         for command in ("status", "rollback") * options.repeats:
             for size in sizes:
                 samples[command, size].append(measure(Path(scratch, str(size)), command))
@@ -65,6 +109,9 @@ def main() -> None:
         seconds, cpu, megabytes = map(median, zip(*rows, strict=True))
         ratio = seconds / median(row[0] for row in samples[command, sizes[0]])
         print(f"| `{command}` | {size} | {seconds:.2f} | {cpu:.2f} | {megabytes:.0f} | {ratio:.2f}× |")
+    print("\n| rollouts journalled | peak MB | ms a rollout |\n|---|---|---|")
+    for count, peak, milliseconds in growth:
+        print(f"| {count} | {peak:.0f} | {milliseconds:.1f} |")
 
 
 if __name__ == "__main__":
