@@ -7,6 +7,7 @@ from urllib.parse import urlsplit
 
 from evolve.gateway.budget import Budget
 from evolve.gateway.call import Call
+from evolve.gateway.filling import fill_in
 from evolve.gateway.link import Answer, Link
 from evolve.gateway.prices import LIMIT_FIELDS, Price, find_price, guess_tokens, most_cost
 from evolve.gateway.protocols import COUNT_TOKENS, dialect_of
@@ -54,6 +55,8 @@ class LiveModel:
         call.sampling = {name: body[name] for name in _SAMPLING if name in body}
         answer = await self._pay_and_ask(call, spoken, body, headers, wait)
         call.status, call.seconds = answer.status, answer.seconds
+        if answer.status == 200:
+            fill_in(answer.body, spoken, body, call.tokens)
         if spoken == call.protocol:
             call.response, call.events = answer.body, answer.events
         elif answer.status == 200:

@@ -29,6 +29,9 @@ CALL = {"role": "assistant", "tool_calls": [{"id": "a", "function": {"name": "ru
 ITEM = {"type": "function_call", "call_id": "a", "name": "run", "arguments": "{}"}
 THOUGHTFUL = {
     "id": "msg_1",
+    "type": "message",
+    "role": "assistant",
+    "model": "scripted",
     "content": [
         {"type": "thinking", "thinking": "Hm.", "signature": "c2ln"},
         {"type": "text", "text": "Done."},
