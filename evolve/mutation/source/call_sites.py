@@ -10,7 +10,8 @@ from evolve.harness import Harness
 from evolve.mutation.source.modules import Module, dotted, keyword, last_name, modules_of, targets_of
 
 _METHOD = re.compile(
-    r"(?<!threads)\.(?:messages|chat\.completions|responses)\.(?:with_raw_response\.)?(?:create|stream|parse)$"
+    r"(?:(?<!threads)\.(?:messages|responses)|(?:^|\.)chat\.completions)"
+    r"\.(?:with_raw_response\.)?(?:create|stream|parse)$"
 )
 _RESOURCE = re.compile(r"(?<!threads)\.(?:messages|chat\.completions|responses)$")
 _LITELLM = re.compile(r"litellm\.(?:main\.)?a?(?:completion|responses)")
@@ -120,7 +121,16 @@ def _is_model_method(module: Module, node: ast.Attribute | ast.Name, resources: 
     if re.search(r"(?:client|router|litellm)\.a?completion$", name, re.I):
         return any(each.startswith("litellm") for each in module.imports.values())
     owner = re.fullmatch(r"(.+?)(?:\.with_raw_response)?\.(?:create|stream|parse)", name)
-    return bool(_METHOD.search(name) or (owner and owner[1] in resources))
+    if _METHOD.search(name) or (owner and owner[1] in resources):
+        return True
+    # A resource that came as an argument or under any other name is known by what it is asked.
+    asked = {each.arg for each in parent.keywords} if isinstance(parent, ast.Call) else set()
+    return bool(owner and {"model", "messages"} <= asked and _is_given_resource(module, owner[1]))
+
+
+def _is_given_resource(module: Module, owner: str) -> bool:
+    has_sdk = any(each.partition(".")[0] in ("openai", "anthropic") for each in module.imports.values())
+    return has_sdk and owner.rpartition(".")[2].lstrip("_") in ("completions", "messages")
 
 
 def _may_hold_conversation(call: ast.Call) -> bool:
