@@ -94,6 +94,8 @@ class Workspace:
 
     def _folder(self, key: str, value: str) -> Path:
         path = (self.root / Path(value).expanduser()).resolve()
+        if not value.strip():
+            raise InputError(f'{SETTINGS}: `{key}` is empty. Name a folder; this one is ".".')
         if not path.is_dir():
             raise InputError(f"{SETTINGS}: `{key}` names {value}, which is not a folder. Correct the path.")
         return path
