@@ -99,13 +99,13 @@ def test_bash_completes_commands_and_options(full, tmp_path):
     [("uv", "git"), ("pip", "wheel"), ("pip", "git"), ("pipx", "wheel"), ("pipx", "git")],
 )
 def test_every_other_way_to_install(sources, full, tmp_path, installer, source):
-    """These borrow the full install's dependencies, which spares fetching them five times more."""
+    """pip and uv borrow the full install's dependencies. pipx insists on its own, from uv's cache."""
     uv, venv = find_uv_bin(), tmp_path / "venv"
     command = venv / "bin/evolve"
     if installer == "pipx":
         places = {f"PIPX_{name}": str(tmp_path / name) for name in ("HOME", "BIN_DIR", "MAN_DIR")}
-        pipx = [uv, "tool", "run", "--python", sys.executable, "pipx", "install", "--pip-args=--no-deps"]
-        run(*pipx, sources[source], cwd=tmp_path, **places)
+        pipx = [uv, "tool", "run", "--python", sys.executable, "pipx", "install", "--backend", "uv"]
+        run(*pipx, sources[source], cwd=tmp_path, PATH=f"{Path(uv).parent}:{os.environ['PATH']}", **places)
         venv, command = tmp_path / "HOME/venvs/evolve-harness", tmp_path / "BIN_DIR/evolve"
     else:
         run(uv, "venv", "--python", sys.executable, *(["--seed"] if installer == "pip" else []), venv)
