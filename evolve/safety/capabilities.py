@@ -91,10 +91,10 @@ def _uses(module: Module) -> Iterator[tuple[ast.AST, tuple[str, str]]]:
         elif _is_computed(module, node, name):
             yield node, (_BY_NAME, code(module.call_of(node) or node))
     used = {name.partition(".")[0] for _, name in module.references}
-    for node in module.nodes:  # an import that is used is judged by its uses
-        for item in node.names if isinstance(node, ast.Import) else ():
+    for statement in module.nodes:  # an import that is used is judged by its uses
+        for item in statement.names if isinstance(statement, ast.Import) else ():
             if item.name.partition(".")[0] not in used and (kind := kind_of(item.name)):
-                yield node, (kind, f"import {item.name}")
+                yield statement, (kind, f"import {item.name}")
     for literal in module.nodes:
         if isinstance(literal, ast.Constant) and isinstance(literal.value, str):
             if host := _HOST.fullmatch(literal.value):
