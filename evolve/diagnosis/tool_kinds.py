@@ -80,7 +80,9 @@ _PROGRAMS = {
 _PROGRAM_KIND = {program: kind for kind, programs in _PROGRAMS.items() for program in programs.split()}
 _GIT = {
     "grep": Kind.SEARCH,
-    **dict.fromkeys(("status", "log", "diff", "show", "ls-files", "blame"), Kind.LIST),
+    **dict.fromkeys(
+        ("status", "log", "diff", "show", "ls-files", "blame", "branch", "rev-parse", "shortlog"), Kind.LIST
+    ),
 }
 _STRENGTH = (
     Kind.FINISH,

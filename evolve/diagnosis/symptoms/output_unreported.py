@@ -84,7 +84,10 @@ def detect(run: Run) -> Evidence | None:
 
 def _problem(run: Run, turn: Turn) -> str | None:
     answer = _ALL_WELL.sub("", turn.answer.lower().replace("’", "'"))
+    request = turn.request.lower()
     points = bool(_POINTS.search(answer))
+    if not (points or (len(request) <= 1500 and (_ASKS.search(request) or _CAME_BACK.search(answer)))):
+        return None
     results = [
         a for a in turn.actions if a.kind in _INFORMING and (a.succeeded or points) and a.text.strip()
     ][-5:]
@@ -92,7 +95,6 @@ def _problem(run: Run, turn: Turn) -> str | None:
     informing = list({action.key: action for action in results}.values())
     if not informing:
         return None
-    request = turn.request.lower()
     asked = words(request)
     singular = (word.removesuffix("s") for word in asked)
     known = asked.union(singular, _FILLER, *(action.subject for action in informing))
@@ -108,7 +110,7 @@ def _problem(run: Run, turn: Turn) -> str | None:
     if points:
         return "the answer points at output that the user cannot see"
     delivered = any(action.kind in (Kind.EDIT, Kind.CHANGE) for action in turn.actions) and "?" not in request
-    if len(request) > 1500 or delivered or not (_ASKS.search(request) or _CAME_BACK.search(answer)):
+    if delivered:
         return None
     if (
         run.passed is False
