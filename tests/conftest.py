@@ -1,7 +1,12 @@
+import json
 import os
 from pathlib import Path
 
 import pytest
+from typer.testing import CliRunner
+
+from evolve.cli import output
+from evolve.cli.app import build_app
 
 ROOT = Path(__file__).parent.parent
 
@@ -28,3 +33,17 @@ def shared():
     if not (folder / "traces").is_dir():
         pytest.skip("the third-party samples in ../shared are absent")
     return folder
+
+
+@pytest.fixture
+def cli(monkeypatch):
+    """Run a command in this process, which spares importing MLflow again. Errors are raised."""
+
+    def run(folder, *arguments):
+        monkeypatch.chdir(folder)
+        output.console.cache_clear()
+        result = CliRunner().invoke(build_app(), list(map(str, arguments)), catch_exceptions=False)
+        assert result.exit_code == 0, result.output
+        return json.loads(result.stdout) if "--json" in arguments else result.stdout
+
+    return run

@@ -3,19 +3,15 @@
 import pytest
 
 from evolve.registry import Registry
-from evolve.sandbox import Sandboxes
 from evolve.settings import Workspace
-from evolve.settings.sandbox import SandboxSettings
+from tests.sandbox.bench import available
 from tests.support.evolution import CURE, change, contents, looping_workspace
 from tests.support.workspaces import run_cli
 
 
 @pytest.mark.parametrize("backend", ["bubblewrap", "docker"])
 def test_a_run_promotes_a_repair_and_a_rollback_undoes_it(tmp_path, provider, backend):
-    if not any(
-        check.ok for check in Sandboxes(SandboxSettings(backend=backend)).check() if check.backend == backend
-    ):
-        pytest.skip(f"{backend} does not work here")
+    available(backend)
     root = looping_workspace(tmp_path, provider, sandbox={"backend": backend})
     source, champion = contents(root / "harness"), root / "harness_variants/champion"
 
@@ -49,7 +45,6 @@ def test_a_run_promotes_a_repair_and_a_rollback_undoes_it(tmp_path, provider, ba
 def test_what_was_rolled_back_is_not_promoted_again_unasked(tmp_path, provider):
     root = looping_workspace(tmp_path, provider)
     [first] = run_cli(root, "run", "--generations", 1, "--json").json["candidates"]
-    run_cli(root, "export", "undone")
     run_cli(root, "rollback", "--reason", "Too terse.")
 
     again = run_cli(root, "run", "--generations", 1, "--json")
