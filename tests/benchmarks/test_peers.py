@@ -32,7 +32,7 @@ def test_the_proposer_cannot_tell_good_from_bad():
 
 
 def test_a_prefix_serves_until_a_request_differs():
-    question = next(q for q in questions(0, "dev") if len(q.files) == 5)
+    question = next(q for q in questions(0, "dev") if len(q.files) == 4)
     parent = play(START, question, "a")
     longer = play(
         START | {"config.py": START["config.py"].replace("= 4", "= 6")}, question, "b", parent.calls
