@@ -98,19 +98,25 @@ def _classify(text: str, status: int | None) -> tuple[Cause, bool]:
 def _read(text: str, status: int | None) -> tuple[Cause, bool]:
     if rule := first_match(SPECIFIC, text):
         return _weigh_numbers(rule, text)
-    stated = re.findall(_STATUS, text)
-    status = int("".join(stated[-1])) if stated else status
+    stated = [int("".join(groups)) for groups in re.findall(_STATUS, text)]
+    status = stated[-1] if stated else status
     if status in _VAGUE and (rule := first_match(REFINING, text)):
         return rule.cause, rule.retry
     if status in (401, 403, 429) and first_match((SPENT,), text):
         return _weigh_numbers(SPENT, text)
-    if status is not None and status >= 500 and re.search("invalid_request_error|invalid_argument", text):
+    if _wraps_a_bad_request(text, status, stated):
         return Cause.INVALID_REQUEST, False
     if status is not None and status >= 400:
         cause = _BY_STATUS.get(status, Cause.PROVIDER_UNAVAILABLE if status >= 500 else Cause.INVALID_REQUEST)
         return _weigh_numbers(Rule(cause, cause in _PASSING, ()), text)
     rule = first_match(GENERIC, text)
     return (rule.cause, rule.retry) if rule else (Cause.UNKNOWN, False)
+
+
+def _wraps_a_bad_request(text: str, status: int | None, stated: list[int]) -> bool:
+    """A proxy may answer 5xx, or 429 once it has tried every account, to a request that was refused."""
+    wrapped = status is not None and (status >= 500 or (status == 429 and 400 in stated))
+    return wrapped and bool(re.search("invalid_request_error|invalid_argument", text))
 
 
 def _weigh_numbers(rule: Rule, text: str) -> tuple[Cause, bool]:

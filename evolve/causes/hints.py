@@ -69,7 +69,12 @@ REFINING = (
         r"parameter error|url.not.found|invalid url|unknown (?:request )?url|cannot post",
         r"(?:item|response|file) with id.{0,80}not found|jinja|chat template",
     ),
-    passing(Cause.PROVIDER_UNAVAILABLE, r"degraded|no instances available|scaling up|warming up|cold start"),
+    passing(
+        Cause.PROVIDER_UNAVAILABLE,
+        # A warning of what a faulty request may lead to is not a report of an outage.
+        r"(?<!\bto )(?<!result in )(?<!cause )degraded",
+        r"no instances available|scaling up|warming up|cold start",
+    ),
 )
 """Finer than a status of 400, 403, 404 or 500, which servers give for nearly anything."""
 

@@ -4,8 +4,8 @@ from evolve.causes.rule import final, passing
 from evolve.causes.vocabulary import Cause
 
 _KEY = (
-    r"(?:api[ _-]?key|x-api-key|access[ _-]?key|subscription key|credentials?"
-    r"|(?:auth|bearer|api|access|security) token)"
+    r"(?:(?:api|auth|access|secret|subscription)[ _-]?key|credentials?"
+    r"|(?:auth|bearer|api|access|security)[ _-]token)"
 )
 
 LONG_CAP = final(

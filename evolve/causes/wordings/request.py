@@ -63,7 +63,10 @@ MALFORMED = (
         r"max_(?:completion_|output_)?tokens(?:: \d+ > \d+,| is too large: \d+\. this model supports)",
         r"only supported in \S*(?:responses|completions)|not a chat model"
         r"|unable to submit request because(?!.{0,20}token count)",
-        r"no endpoints found that (?:support|can handle)|parameter \S+ does not exist|image.{0,30}exceeds?",
+        r"no endpoints found that (?:support|can handle)|parameter \S+ does not exist",
+        r"image(?!.{0,60}tokens).{0,30}exceeds?",
+        r"(?:missing|invalid|corrupted) (?:an? )?\W?(?:thought[ _]signature|reasoning_content)"
+        r"|signature\W? in \W?thinking",
     ),
 )
 

@@ -12,6 +12,9 @@ MACHINE = (
         Cause.SANDBOX_FAILED,
         r"(?:docker|daemon|sandbox|container).{0,300}"
         r"(?:toomanyrequests|rate limit|tls handshake timeout|i/o timeout)|pull rate limit",
+        # A hosted sandbox has outages of its own. A bare 500 is not one: Docker gives it for any fault.
+        r"(?:create|start|resume|initiali[sz]e) (?:the |a )?sandbox.{0,200}"
+        r"(?:\b50[234]\b|\[internal\]|try again (?:later|in)|temporar|capacity)",
     ),
     final(
         Cause.SANDBOX_FAILED,
