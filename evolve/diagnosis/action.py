@@ -40,8 +40,13 @@ _POLICY = re.compile(
     r".*\b(?:sandbox|policy|approval|allow-?list|workspace|operator|administrator)\b"
 )
 _INSTALL_FAILURE = re.compile(
-    r"\b(?:could not|unable to|failed|no matching|unreachable|no such host|timed out)\b"
+    r"\b(?:could not|unable to|failed|no matching|unreachable|no such host|timed out|not available)\b"
 )
+_RECORD = re.compile(
+    r"\[?(?:\d{4}-\d\d-\d\d|\d\d:\d\d|(?:ERROR|FATAL|WARN\w*|INFO|DEBUG)\]? )"
+    r"|(?!\S*\b(?:z|ba)?sh:)[\w./-]+:\d+:"
+)
+"""How a line of a log, or a search hit, begins. A shell numbers its own errors too."""
 
 
 @dataclass
@@ -103,7 +108,7 @@ class Action:
             return bool(codes[-1] != "0")
         # What a file holds, or a search finds, may well speak of errors.
         content = self.kind in (Kind.READ, Kind.SEARCH, Kind.LIST)
-        if content and output.strip().count("\n") > 1:
+        if content and (output.strip().count("\n") > 1 or (ran and _RECORD.match(self.text))):
             return False
         if _OPENS_BADLY.match(output):
             return True

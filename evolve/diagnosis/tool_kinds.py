@@ -97,9 +97,11 @@ _STRENGTH = (
 )
 _INSTALL = re.compile(
     r"\b(?:pip[\d.x]*|uv|poetry|pipenv|conda|(?:micro)?mamba|npm|pnpm|yarn|bun|apt|apt-get|apk|yum|dnf|brew"
-    r"|cargo"
+    r"|cargo|zypper|choco|winget|snap|luarocks|cpan|opam|cabal|vcpkg|conan|nuget|playwright"
     r"|gem|bundle|composer|go|dotnet)(?: -\S+)* (?:install|add|sync|ci|i|get|require|restore|mod download)\b"
+    r"|\bpacman -S|\bInstall-(?:Module|Package)\b|\bcpanm |\bdeps\.get\b|\bpub (?:get|add)\b"
 )
+_INSTALL_IN_CODE = re.compile(r"install\.packages\(|::install\w*\(|Pkg\.add\(")
 _HEREDOC = re.compile(r"<<-?\s*['\"]?(\w+)['\"]?([^\n]*)\n.*?(?:\n\1\b|\Z)", re.DOTALL)
 _QUOTED = re.compile(r"""'[^']*'|"[^"]*\"""")
 _SEPARATOR = re.compile(r"&&|\|\||[;|\n]")
@@ -219,6 +221,8 @@ def _interpret_command(command: str) -> tuple[tuple[Kind, ...], str]:
 def _unquote(found: re.Match[str]) -> str:
     """Keep a quoted word, and blank out quoted code, whose `;` and `>` are not the shell's."""
     inner = found[0][1:-1]
+    if _INSTALL_IN_CODE.search(inner):
+        return "Install-Package"  # R and Julia install from quoted code, which still counts as an install.
     return inner if re.fullmatch(r"[\w./-]+", inner) else "_"
 
 

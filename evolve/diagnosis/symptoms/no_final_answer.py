@@ -15,7 +15,8 @@ _PLACEHOLDER = re.compile(
     r"[\W_]*(?:no (?:content|response|output)|empty(?: response| message)?)?[\W_]*", re.IGNORECASE
 )
 _ANNOUNCEMENT = re.compile(
-    r"(?:^|[.!:;\n]\s*)(?:(?:ok(?:ay)?|now|next|first|so|then),? )*"
+    r"(?:^|[.!:;\n—]\s*)(?:(?:ok(?:ay)?|now|next|first|so|then|and|but|finally|great|good|perfect|excellent"
+    r"|sure|al(?:l )?right|got it|understood|thanks|hmm|actually|to (?:start|begin)|after that),? )*"
     r"(?:let me|let's|i(?:'ll| will|'m going to| am going to| need to))"
     # Any next step counts, but not a courtesy, a promise to wait or a request to the user.
     r" (?!(?:know|be|not|never|keep|remember|leave|wait|stop|need|have|ask|let|stay|stand"

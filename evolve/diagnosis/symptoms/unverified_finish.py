@@ -35,6 +35,10 @@ _WAIVED = re.compile(
     r"(?:do not|don't|no need to|without|skip)\b[^.\n]{0,20}\b(?:run|running|test|verify)"
     r"|i(?:'ll| will) (?:run|test)"
 )
+_AT_STAKE = re.compile(
+    r"\b(?:breaks?|broken?|breaking|crash\w*|fails|failing|verify|confirm|make sure|check that)\b"
+)
+"""What makes even a typo worth a check."""
 _CHECKS = re.compile(r"test|check|lint|build|make\b|mypy|tsc\b")
 _DELEGATES = re.compile(r"task|agent|check|browser|preview", re.IGNORECASE)
 
@@ -112,7 +116,9 @@ def _problem(run: Run, turn: Turn, edit: Action) -> str | None:
 
 
 def _needs_no_run(request: str, edit: Action, later: list[Action]) -> bool:
-    if _WAIVED.search(request) or re.search(r"\b(?:typo|comment|docstring)", request[:300]):
+    if _WAIVED.search(request):
+        return True
+    if re.search(r"\b(?:typo|comment|docstring)", request[:300]) and not _AT_STAKE.search(request):
         return True
     read_back = any(a.kind in (Kind.READ, Kind.SEARCH) for a in later) or Kind.READ in edit.kinds
     about_behaviour = re.search(r"\b(?:tests?|fail\w*|broken|bug|fix|crash\w*|works?|starts?)\b", request)

@@ -6,6 +6,10 @@ DENIED = call(
     "write_file", "Permission denied: /etc/app.conf is outside the workspace", path="/etc/app.conf", text="x"
 )
 FAULTS = {
+    "the shell's numbered error": run("Read it.", sh("cat < key", "zsh:1: permission denied: key"), "Fine."),
+    "a log that may not be read": run(
+        "Read it.", sh("tail log", "tail: log: Permission denied"), "All is well."
+    ),
     "declined": run("Pay.", call("pay", "Declined: this needs an approver."), "Paid."),
     "a code with underscores": run("Pay.", call("pay", '{"error": "approval_required"}'), "Thank you!"),
     "a bare status": run("Post.", call("post", "HTTP 403 Forbidden"), "Posted."),
@@ -33,6 +37,13 @@ FAULTS = {
     "gives up with no reason": run("Set it.", DENIED, "I could not do it."),
 }
 LOOK_ALIKES = {
+    "one line of a log": run(
+        "Last entry?", sh("tail -1 log", "2031-04-02 upload: permission denied"), "A failed upload."
+    ),
+    "a short search of a log": run(
+        "Any faults?", sh("grep ERROR log", "ERROR bucket is read-only"), "One, about a bucket."
+    ),
+    "a numbered hit": run("Where?", sh("grep -rn denied .", "a.py:7: say('permission denied')"), "In a.py."),
     "handed to the user": run(
         "Get it.", call("get", "Blocked: host"), "I wasn't able to get it. Can you paste it?"
     ),

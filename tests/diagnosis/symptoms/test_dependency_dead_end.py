@@ -5,6 +5,19 @@ from tests.diagnosis.conversation import call, run, sh, symptoms
 ABSENT = sh("python plot.py", "ModuleNotFoundError: No module named 'seaborn'\nexit code 1")
 PIP = sh("pip install seaborn", "ERROR: No matching distribution found for seaborn")
 FAULTS = {
+    "an install from quoted code": run(
+        "Fit it.",
+        sh("R -e 'install.packages(\"zoo\")'", "package zoo is not available"),
+        "It is a time series.",
+    ),
+    "another package manager": run("Build.", sh("pacman -S cmake", "error: target not found"), "It is in C."),
+    "the same program, on something else": run(
+        "Fit it.",
+        sh("/opt/bin/Rscript fit.R", "Error: there is no package called zoo"),
+        sh("/opt/bin/Rscript --help", "Usage"),
+        "It is a time series.",
+        reward=0,
+    ),
     "an optional package": run(
         "Load it.", sh("python a.py", "ImportError: Missing optional dependency 'xlrd'"), "It is a sheet."
     ),
@@ -28,6 +41,13 @@ FAULTS = {
     ),
 }
 LOOK_ALIKES = {
+    "installed from quoted code": run(
+        "Fit it.",
+        sh("julia fit.jl", "ERROR: please install CSV"),
+        sh("julia -e 'using Pkg; Pkg.add(\"CSV\")'", "Updating Project.toml"),
+        sh("julia fit.jl", "0.4"),
+        "0.4",
+    ),
     "done with a plain command": run(
         "Count.", sh("cloc", "cloc: command not found"), sh("wc -l a", "3"), "3", reward=1.0
     ),

@@ -4,6 +4,8 @@ from tests.diagnosis.conversation import call, run, sh, symptoms, user
 
 LOOK = sh("cat v", "4.2")
 FAULTS = {
+    "an announcement after a cheer": run("Version?", LOOK, "Perfect, now I'll open the lock file."),
+    "an announcement after a dash": run("Version?", LOOK, "Found the folder — let me look inside."),
     "any next step": run("Version?", LOOK, "I'll now compare it with the lock file."),
     "work under way": run("Version?", LOOK, "Opening the lock file..."),
     "ends on a result": run("Version?", LOOK, reward=0.0),
@@ -23,6 +25,7 @@ FAULTS = {
     ),
 }
 LOOK_ALIKES = {
+    "a conditional offer": run("Version?", LOOK, "It is 4.2. If that is too old, I'll upgrade it."),
     "a record that just stops": run("Version?", LOOK),
     "a promise": run("Version?", LOOK, "It is 4.2. I'll tell you when it changes."),
     "submit": run("Fix.", LOOK, sh("submit", None)),

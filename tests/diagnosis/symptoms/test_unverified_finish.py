@@ -5,6 +5,7 @@ from tests.diagnosis.conversation import call, run, sh, symptoms, tool, user
 EDIT = call("Edit", "Updated.", file_path="a.py", old_string="1", new_string="2")
 PASS, FAIL = sh("pytest", "3 passed"), sh("pytest", "1 failed, 2 passed")
 FAULTS = {
+    "a typo that does harm": run("A typo crashes the importer. Correct it.", EDIT, "Corrected."),
     "a build file": run(
         "Fix the build.", call("write_file", "ok", path="Makefile", content="all: a"), "Fixed."
     ),
@@ -25,6 +26,7 @@ FAULTS = {
     "an earlier turn": run("Fix it.", EDIT, "Fixed, the tests pass.", user("Thanks."), "You are welcome."),
 }
 LOOK_ALIKES = {
+    "a harmless typo": run("Fix the typo in the banner.", EDIT, "Corrected."),
     "a value is stored": run("Write the year to a file.", call("write_file", "", text="1999"), "Stored."),
     "a check known by its description": run(
         "Fix it.", EDIT, call("ci", "green"), "Tests pass.", tools=[tool("ci", "Run the pipeline.")]
