@@ -4,7 +4,7 @@ import pytest
 
 from benchmarks.peers import pool, with_evolve
 from benchmarks.peers.arena import Spent
-from benchmarks.peers.contestants import TABLES
+from benchmarks.peers.contestants import BUDGET, TABLES
 from benchmarks.peers.cross_check import FIELDS, cross_check
 from benchmarks.peers.local import compare_on
 from benchmarks.peers.rollout import planted_harness, play
@@ -43,8 +43,8 @@ def test_a_prefix_serves_until_a_request_differs():
 
 def test_evolve_gains_within_its_budget():
     spent = Spent()
-    gain, broken = worth(with_evolve.optimise("planted", 1000, 600, spent), 1000)
-    assert gain > 5 and not broken and spent.rollouts <= 600
+    gain, broken = worth(with_evolve.optimise("planted", 1000, BUDGET, spent), 1000)
+    assert gain > 5 and not broken and spent.rollouts <= BUDGET
 
 
 @pytest.mark.system
