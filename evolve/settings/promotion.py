@@ -21,7 +21,7 @@ class ReviewSettings(Section):
     require: Literal["boundary", "always"] = "boundary"
     trust_model_code: bool = False
     """Let Python that a model wrote go without review, unless it crosses the boundary in another way."""
-    port: int = Field(5000, ge=1, le=65535)
+    port: int = Field(default=5000, ge=1, le=65535)
     """Where `evolve ui` listens, and so where links to the local store point."""
 
     @field_validator("reviewers")
@@ -36,7 +36,7 @@ class PromoteSettings(Section):
     name: str | None = None
     """The experiment and registered model in MLflow. By default, the harness's name."""
     branch: str | None = None
-    worn_out_at: float = Field(1.0, gt=0)
+    worn_out_at: float = Field(default=1.0, gt=0)
     """The expected number of false promotions at which a gate split is worn out."""
 
     @field_validator("name")

@@ -12,13 +12,13 @@ Source = Literal["codemods", "knobs", "model", "memory"]
 class SearchSettings(Section):
     sources: list[Source] = Field(default=["codemods", "knobs", "model", "memory"], min_length=1)
     """Where edits come from. `model` and `memory` call the proposer model."""
-    generations: int = Field(4, ge=1)
+    generations: int = Field(default=4, ge=1)
     """Each generation ends with a promotion, and the next starts from the new champion."""
-    rounds: int = Field(6, ge=1)
+    rounds: int = Field(default=6, ge=1)
     """How often a generation diagnoses its best mutant again, since one fault can hide another."""
-    max_gated: int = Field(4, ge=1)
+    max_gated: int = Field(default=4, ge=1)
     """The most candidates that share a run's α."""
-    dev_trials: int | None = Field(None, ge=1)
+    dev_trials: int | None = Field(default=None, ge=1)
     """Rollouts of each dev task. By default, enough for 24 in all, and at most 3."""
-    audit_trials: int | None = Field(None, ge=0)
+    audit_trials: int | None = Field(default=None, ge=0)
     """Pairs on each audit task after a promotion, with the same default."""
