@@ -107,9 +107,11 @@ def _open_run(
     workspace: Workspace, registry: Registry, tasks: list[Task], subject: str | None, options: Options
 ) -> Iterator[tuple[Run, RegistryKeeper]]:
     archive = Archive.open(workspace)
+    # A rollback's event names the version that it restored, so the hash comes from the refused one itself.
+    hashes = {event.version: event.hash for event in registry.history()}
     archive.refused = {
-        event.hash: (change_of(registry, version), registry.refused(event.hash) or "")
-        for version, event in registry.refusals().items()
+        hashes[version]: (change_of(registry, version), registry.refused(hashes[version]) or "")
+        for version in registry.refusals()
     }
     archive.begin(record_for(archive, registry, subject))
     notifier = Notifier(workspace)

@@ -50,7 +50,8 @@ def test_what_was_rolled_back_is_not_promoted_again_unasked(tmp_path, provider):
     again = run_cli(root, "run", "--generations", 1, "--json")
 
     assert "Too terse." in again.stderr
-    assert all(set(first["operators"]).isdisjoint(other["operators"]) for other in again.json["candidates"])
+    assert first["operators"] == ["loop_guard"]
+    assert [other["operators"] for other in again.json["candidates"]] == [["closing_answer"]]
 
 
 def test_try_holds_a_no_op_and_a_regression_and_promotes_a_fix(tmp_path, provider):
@@ -88,4 +89,4 @@ def test_a_dead_provider_gives_no_score(tmp_path, provider):
     ran = run_cli(root, "run", "--json", status=3)
 
     assert ran.stdout == ""
-    assert "connection_failed" in ran.stderr
+    assert "check the base URL" in ran.stderr
