@@ -40,7 +40,7 @@ def cells(rows: Sequence[Row]) -> dict[str, str]:
         broken = [row["broken"] for row in rows if row["broken"]]
         result = {
             "true gain, points (95%)": mean_with_interval([row["gain"] for row in rows]),
-            "solid tasks broken": f"{sum(broken)}, in {len(broken)} runs" if broken else "0",
+            "solid tasks broken": f"{sum(broken)}, in {len(broken)} of the runs" if broken else "0",
         }
     else:
         changed = [row["changed"] for row in rows]

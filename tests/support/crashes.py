@@ -156,7 +156,9 @@ class Lab:
         ready = self.copy(self.new)
         assert self.attempt(ready, "run", "kill", 0, "promotion").status == KILLED
         paid = self.take_bill()
-        points = sum(point.startswith("promotion") for point in self.whole_run.points)
+        # A resumed promotion passes fewer points than a first one, so they are counted on a resumed one.
+        points = sum(point.startswith("promotion") for point in self.finish(self.copy(ready), "run").points)
+        self.take_bill()
         for at in random.sample(range(points), count):
             root = self.copy(ready)
             attempt = self.attempt(root, "run", "kill", at, "promotion")
