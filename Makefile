@@ -14,7 +14,9 @@ test: lint  ## Everything that needs no server, browser or cluster
 
 test-system: .venv/dev.done  ## The tests that start MLflow, PostgreSQL, Chromium and Ray
 	@scripts/ensure-sandbox
-	$(BIN)/pytest -q -m system
+	@# A process for each area, since Ray, MLflow and the agent frameworks all keep global state.
+	set -e; for area in $$(grep -rl --include='*.py' 'mark\.system' tests | cut -d/ -f1-2 | sort -u); do \
+		$(BIN)/pytest -q -m system $$area; done
 
 lint: .venv/dev.done
 	$(BIN)/ruff check .
