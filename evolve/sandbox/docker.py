@@ -42,7 +42,7 @@ class Docker:
 
     @staticmethod
     def has_been_used() -> bool:
-        return cache.folder_for("images").is_dir()
+        return cache.folder_for("docker").is_dir()
 
     def check(self) -> Check:
         from docker.errors import DockerException
@@ -67,6 +67,7 @@ class Docker:
         return self._settings.portable or sys.platform != "linux" or desktop
 
     def prepare(self, requirements: Requirements, task: Task | None) -> Prepared:
+        cache.made_once("docker", "used", lambda _: None)  # from now on, each start looks for strays
         images = Images(self._api)
         own = images.of_task(task) if task and has_image(task) else None
         if task and own:
