@@ -27,6 +27,8 @@ class Call:
     """In the harness's protocol, and whole even where a fault damaged it on the way."""
     events: list[Event] = field(default_factory=list)
     """The provider's stream with its timing, where it was passed through."""
+    arrivals: list[float] = field(default_factory=list)
+    """Where it was translated, the seconds from the request to each of the provider's events."""
     source: Source = "gateway"
     """Who answered. The gateway itself does when it refuses a request, or injects an error."""
     fault: str | None = None

@@ -9,7 +9,7 @@ from evolve.gateway.budget import Budget
 from evolve.gateway.call import Call
 from evolve.gateway.filling import fill_in
 from evolve.gateway.link import Answer, Link
-from evolve.gateway.prices import LIMIT_FIELDS, Price, find_price, guess_tokens, most_cost
+from evolve.gateway.prices import LIMIT_FIELDS, Price, find_price, guess_tokens, most_cost, output_limit
 from evolve.gateway.protocols import COUNT_TOKENS, dialect_of
 from evolve.gateway.protocols.wire import Json, Tokens, dumps, error_message
 from evolve.gateway.translation import translate_request, translate_response
@@ -21,6 +21,9 @@ log = logging.getLogger(__name__)
 
 _LONGEST_UNSTREAMED = 21_333
 """Anthropic wants a reply that may be longer than this to be streamed."""
+_FIRST_CEILING = 4096
+"""Every hosted model accepts this as a limit on its output."""
+_CEILING_GROWTH = 4
 _SAMPLING = ("temperature", "top_p", "top_k", "seed", *LIMIT_FIELDS)
 
 
@@ -30,6 +33,7 @@ class LiveModel:
         self.model = link.model
         self._budget = budget
         self._prices: dict[str, Price | None] = {}
+        self._counts_dollars = budget.limits.max_usd is not None
         self._dearest = 0.0
         self._has_guessed = False
         host = urlsplit(base_url_of(self.model.settings.base_url)).hostname or ""
@@ -39,9 +43,7 @@ class LiveModel:
 
     def price(self, name: str) -> Price | None:
         if name not in self._prices:
-            self._prices[name] = find_price(
-                self.model, name, required=self._budget.limits.max_usd is not None
-            )
+            self._prices[name] = find_price(self.model, name, required=self._counts_dollars)
         return self._prices[name]
 
     async def complete(
@@ -53,7 +55,10 @@ class LiveModel:
         spoken = self.model.protocol_for(call.protocol)
         body = self._fit(translate_request(request, call.protocol, spoken), call, spoken, seed)
         call.sampling = {name: body[name] for name in _SAMPLING if name in body}
-        answer = await self._pay_and_ask(call, spoken, body, headers, wait)
+        # Messages has no request without a limit: its provider refuses one, for free.
+        is_open_ended = spoken != "messages" and not output_limit(body) and self.model.provider != "local"
+        ask = self._ask_under_ceiling if is_open_ended and self._counts_dollars else self._pay_and_ask
+        answer = await ask(call, spoken, body, headers, wait)
         call.status, call.seconds = answer.status, answer.seconds
         if answer.status == 200:
             fill_in(answer.body, spoken, body, call.tokens)
@@ -61,6 +66,7 @@ class LiveModel:
             call.response, call.events = answer.body, answer.events
         elif answer.status == 200:
             call.response = translate_response(answer.body, call.protocol, spoken)
+            call.arrivals = [event.at for event in answer.events]
         else:
             call.response = dialect_of(call.protocol).error(answer.status, error_message(dumps(answer.body)))
         return None
@@ -68,31 +74,51 @@ class LiveModel:
     def _fit(self, request: Json, call: Call, spoken: str, seed: int) -> Json:
         settings = self.model.settings
         body = {**request, "model": call.model, **present(temperature=settings.temperature)}
-        own_limit = "max_completion_tokens" if self._is_openai_itself else "max_tokens"
-        if settings.max_tokens and not any(call.request.get(name) for name in LIMIT_FIELDS):
-            body[{"chat": own_limit, "responses": "max_output_tokens"}.get(spoken, "max_tokens")] = (
-                settings.max_tokens
-            )
+        if settings.max_tokens and not output_limit(call.request):
+            body = self._limited(body, spoken, settings.max_tokens)
+        if spoken != call.protocol:
+            if spoken == "chat" and (limit := output_limit(body)):
+                body = self._limited(body, spoken, limit)
+            if call.request.get("stream") or (
+                spoken == "messages" and output_limit(body) > _LONGEST_UNSTREAMED
+            ):
+                body["stream"] = True
         if spoken == "chat" and body.get("stream"):
             options = body.get("stream_options")
             body["stream_options"] = {**(options if isinstance(options, dict) else {}), "include_usage": True}
-        if spoken != call.protocol and isinstance(limit := body.get("max_tokens"), int):
-            if spoken == "chat":
-                body[own_limit] = body.pop("max_tokens")
-            elif limit > _LONGEST_UNSTREAMED:
-                body["stream"] = True
         if self.model.provider == "local":
             body.setdefault("seed", seed % 2**31)
         return body
+
+    def _limited(self, body: Json, spoken: str, tokens: int) -> Json:
+        on_chat = "max_completion_tokens" if self._is_openai_itself else "max_tokens"
+        name = {"chat": on_chat, "responses": "max_output_tokens"}.get(spoken, "max_tokens")
+        return {key: value for key, value in body.items() if key not in LIMIT_FIELDS} | {name: tokens}
+
+    async def _ask_under_ceiling(
+        self, call: Call, spoken: str, body: Json, headers: Mapping[str, str], wait: Wait
+    ) -> Answer:
+        """Only a limited reply can be paid for in advance. One that our limit cuts is asked for again."""
+        ceiling = _FIRST_CEILING
+        answer = await self._pay_and_ask(call, spoken, self._limited(body, spoken, ceiling), headers, wait)
+        while answer.status == 200 and _was_cut(answer.body, spoken) and call.tokens.output >= ceiling:
+            ceiling *= _CEILING_GROWTH
+            cut = answer, call.tokens, call.cost_usd
+            wait.goes_on()
+            answer = await self._pay_and_ask(
+                call, spoken, self._limited(body, spoken, ceiling), headers, wait
+            )
+            if answer.status != 200:  # the model cannot write that much
+                answer, call.tokens, call.cost_usd = cut
+                break
+        return answer
 
     async def _pay_and_ask(
         self, call: Call, spoken: str, body: Json, headers: Mapping[str, str], wait: Wait
     ) -> Answer:
         price, budget = self.price(call.model), self._budget
-        # The dearest call so far covers what a request does not show, such as output with no limit.
-        held = (
-            max(most_cost(price, body), self._dearest) if price and budget.limits.max_usd is not None else 0.0
-        )
+        # The dearest call so far covers what a request does not show, such as a stored conversation.
+        held = max(most_cost(price, body), self._dearest) if price and self._counts_dollars else 0.0
         while not budget.hold(held):
             await asyncio.sleep(0.02)
         used, answered = Tokens(), False
@@ -132,3 +158,7 @@ class LiveModel:
                 call.status, call.response, call.seconds = answer.status, answer.body, answer.seconds
         else:
             wait.attempt_begins()
+
+
+def _was_cut(response: Json, protocol: str) -> bool:
+    return dialect_of(protocol).stop_reason(response) in ("length", "max_output_tokens")

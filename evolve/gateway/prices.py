@@ -15,8 +15,6 @@ log = logging.getLogger(__name__)
 
 Price = Callable[[Tokens], float]
 
-ASSUMED_OUTPUT = 4096
-"""Tokens set aside for a request that has no limit on its output."""
 LIMIT_FIELDS = ("max_tokens", "max_completion_tokens", "max_output_tokens")
 
 _PROVIDER_IDS = {"anthropic": "anthropic", "openai": "openai", "bedrock": "aws", "vertex": "google"}
@@ -76,15 +74,20 @@ def _from_table(model: ResolvedModel, name: str) -> Price | None:
     return None
 
 
+def output_limit(request: Json) -> int:
+    """0 where there is none. Some servers take -1 for that."""
+    limits = (request.get(name) for name in LIMIT_FIELDS)
+    return int(max([0, *(limit for limit in limits if isinstance(limit, int | float))]))
+
+
 def most_cost(price: Price, request: Json) -> float:
     """An upper bound: no token of text is shorter than a byte."""
     text, attachments = dumps(request), 0
     if "base64" in text:
         text, attachments = re.subn(r'(?:"data":"|;base64,)[A-Za-z0-9+/]{4000,}', "", text)
     read = len(text.encode()) + attachments * _ATTACHMENT + _HIDDEN_PROMPT
-    limit = next((request[f] for f in LIMIT_FIELDS if isinstance(request.get(f), int)), ASSUMED_OUTPUT)
     choices = request["n"] if isinstance(request.get("n"), int) else 1
-    written = max(limit, 0) * max(choices, 1)
+    written = output_limit(request) * max(choices, 1)
     return price(Tokens(read, written, cache_write=read if "cache_control" in text else 0))
 
 

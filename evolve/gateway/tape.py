@@ -62,4 +62,4 @@ class Tape:
         call.source, call.status, call.response = self._source, recorded.status, response
         call.events = recorded.events if response is recorded.response else []
         call.model, call.sampling, call.seconds = recorded.model, recorded.sampling, recorded.seconds
-        call.tokens, call.cost_usd = recorded.tokens, recorded.cost_usd
+        call.tokens, call.cost_usd, call.arrivals = recorded.tokens, recorded.cost_usd, recorded.arrivals

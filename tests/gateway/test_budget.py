@@ -62,6 +62,52 @@ def test_parallel_calls_use_the_dollars_without_overrunning(provide, connect, wr
         session.send(asking("hi"))
 
 
+def writes(tokens, most=10**9):
+    """A model with so many tokens to say, which refuses a limit above `most`."""
+
+    def reply(conversation):
+        limit = conversation.body.get("max_tokens") or conversation.body.get("max_output_tokens") or tokens
+        if limit > most:
+            return Reply("max_tokens is too large", status=400)
+        return Reply("ok", tokens=(1, min(tokens, limit)), finish="length" if limit < tokens else None)
+
+    return reply
+
+
+OPEN_ENDED = [
+    ("chat", {"messages": [{"role": "user", "content": "hi"}]}),
+    ("chat", {"messages": [{"role": "user", "content": "hi"}], "max_tokens": -1}),
+    ("responses", {"input": "hi"}),
+]
+
+
+@pytest.mark.parametrize(("protocol", "asked"), OPEN_ENDED)
+def test_a_request_with_no_limit_cannot_overrun_the_dollars(provide, connect, protocol, asked):
+    gateway = connect(provide(writes(100_000)), model=A_CENT_A_TOKEN, budget={"max_usd": 300})
+    with gateway.session() as session, pytest.raises(BudgetExhaustedError, match="max_usd"):
+        session.send(asked, protocol=protocol)
+    assert gateway.budget.spent.usd == pytest.approx(40.96 + 163.84)
+
+
+@pytest.mark.parametrize(("protocol", "asked"), OPEN_ENDED)
+@pytest.mark.parametrize(("most", "written", "paid"), [(10**9, 5000, 9096), (8000, 4096, 4096)])
+def test_a_reply_that_the_budgets_ceiling_cut_is_asked_for_again(
+    provide, connect, protocol, asked, most, written, paid
+):
+    gateway = connect(provide(writes(5000, most)), model=A_CENT_A_TOKEN, budget={"max_usd": 300})
+    with gateway.session() as session:
+        call = session.send(asked, protocol=protocol)
+    assert (call.status, call.tokens.output, call.cost_usd) == (200, written, pytest.approx(written / 100))
+    assert gateway.budget.spent.usd == pytest.approx(paid / 100)
+
+
+def test_with_no_limit_in_dollars_a_request_gets_no_ceiling(provide, connect):
+    provider = provide(writes(5000))
+    with connect(provider).session() as session:
+        assert session.send(OPEN_ENDED[0][1]).tokens.output == 5000
+    assert "max_tokens" not in provider.requests[0].body
+
+
 def test_a_known_model_is_priced_from_the_table_with_its_cache(provide, connect):
     provider = provide(lambda conversation: Reply("ok", tokens=(1_000_000, 100_000, 400_000)))
     gateway = connect(provider, model={"name": "gpt-4o"})

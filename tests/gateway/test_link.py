@@ -14,6 +14,7 @@ import pytest
 from evolve.causes import Cause
 from evolve.errors import OutageError
 from evolve.gateway.outage import retry_after
+from evolve.gateway.recording import Recording
 from tests.gateway.client import CHAT, asking, dial, run_agent, say, two_calls
 from tests.support.provider import Reply
 
@@ -57,6 +58,15 @@ def test_a_stream_that_is_cut_upstream_reaches_the_harness_whole(provide, connec
     assert b"right" in got.data and b"wrong" not in got.data and got.data.endswith(b"data: [DONE]\n\n")
     times = [event.at for event in session.recording.calls[0].events]
     assert times == sorted(times) and times[0] > 0
+
+
+@pytest.mark.parametrize(("kind", "protocol"), [("anthropic", "chat"), ("openai", "messages")])
+def test_a_translated_stream_keeps_the_providers_timing(provide, connect, kind, protocol):
+    with connect(provide(), kind).session() as session:
+        session.send(asking("hi") | {"stream": True}, protocol=protocol)
+    (call,) = Recording.from_bytes(session.recording.to_bytes()).calls
+    assert len(call.arrivals) > 2 and call.arrivals == sorted(call.arrivals) and call.arrivals[0] > 0
+    assert call.tokens[:2] == (100, 20)
 
 
 @pytest.mark.parametrize("count", [50, pytest.param(500, marks=pytest.mark.system)])

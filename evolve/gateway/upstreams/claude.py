@@ -7,6 +7,7 @@ from typing import Any
 import aiohttp
 import anthropic
 import httpx2
+import orjson
 
 from evolve.causes import Cause, classify_error
 from evolve.errors import InputError
@@ -62,12 +63,16 @@ class ClaudeUpstream:
             return Received(
                 200, events=[Event(part["type"], dumps(part), round(at, 4)) for part, at in parts]
             )
+        # The SDK walks a body that it is given as an object. Only the clouds need that, to rewrite it.
+        sent: Json = (
+            {"content": orjson.dumps(body)} if self._model.provider == "anthropic" else {"body": body}
+        )
         response: Any = await client.post(
             path,
             cast_to=httpx2.Response,
-            body=body,
             options={"headers": headers},
             stream=bool(body.get("stream")),
+            **sent,
         )
         try:
             if "text/event-stream" in response.headers.get("content-type", ""):
@@ -84,6 +89,7 @@ class ClaudeUpstream:
         common: dict[str, Any] = {
             "base_url": settings.base_url,
             "max_retries": 0,
+            "open_telemetry": False,  # rollouts must not show up among the user's production traces
             "timeout": httpx2.Timeout(settings.timeout_seconds, connect=10),
             "http_client": self._http,
         }
