@@ -45,6 +45,10 @@ def _start_engine(order: dict[str, Any]) -> Any:
     settings.n_ctx = order["context"] * order["slots"]
     settings.ctx_shift = False
     settings.cache_ram_mib = 1024
+    # Agents repeat themselves. Checking a guessed run of tokens is cheaper than writing each, and as exact.
+    settings.speculative.types = [xllamacpp.common_speculative_type.COMMON_SPECULATIVE_TYPE_NGRAM_MOD]
+    guesses = settings.speculative.ngram_mod
+    guesses.n_match, guesses.n_min, guesses.n_max = 6, 1, 7
     for threads in (settings.cpuparams, settings.cpuparams_batch):
         threads.n_threads = order["threads"]
         threads.poll = 0
