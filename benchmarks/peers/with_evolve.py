@@ -17,6 +17,8 @@ from evolve.errors import BudgetExhaustedError
 from evolve.evaluation import Evaluator, Job, Result, Runner
 from evolve.evolution import held_out, screen, search
 from evolve.evolution.archive import Archive
+from evolve.evolution.candidate import Candidate
+from evolve.evolution.dev import DevSplit
 from evolve.evolution.loop import evolve
 from evolve.evolution.records import RunRecord, Trial
 from evolve.evolution.run import Run
@@ -157,9 +159,16 @@ def _compare_to_the_end(tasks: Sequence[str], run_pair: Any, **options: Any) -> 
     return comparison
 
 
+def _race_to_the_end(
+    dev: DevSplit, parent: Candidate, mutants: Sequence[Candidate], race: Any = screen.race
+) -> list[Candidate]:
+    dev.run("screen", [(mutant.harness, dev.draws) for mutant in mutants], parent.harness)
+    return list(race(dev, parent, mutants))
+
+
 _SWITCHES = {
     "diagnosis": lambda: patch.object(search, "diagnose", lambda traces, real=search.diagnose: real([])),
-    "halving": lambda: patch.object(screen, "FIRST_RUNG", 10**6),
+    "halving": lambda: patch.object(screen, "race", _race_to_the_end),
     "sequential gate": lambda: patch.object(held_out, "compare", _compare_to_the_end),
 }
 

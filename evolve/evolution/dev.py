@@ -1,10 +1,12 @@
 """Measuring on the dev split, which is the only one that the search may see."""
 
-from collections import defaultdict
+import math
+from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 from statistics import fmean
 
+from evolve.causes import Owner
 from evolve.diagnosis import examine
 from evolve.evaluation import Evaluator, Rollout
 from evolve.evolution.expense import charged
@@ -51,6 +53,15 @@ class Contrast:
         return (self.gain + _FINDING_WEIGHT * (self.shown - self.remaining)) / max(len(self.gains), 1)
 
     @property
+    def sign(self) -> int:
+        return (self.merit > 0) - (self.merit < 0)
+
+    @property
+    def is_clearly_worse(self) -> bool:
+        """By more than luck would make it, about five times in six."""
+        return self.gain < -math.sqrt(sum(gain**2 for gain in self.gains))
+
+    @property
     def pays(self) -> bool:
         return self.gain > 0 or (self.gain == 0 and self.token_ratio <= CLEARLY_CHEAPER)
 
@@ -67,10 +78,22 @@ class Contrast:
 class DevSplit:
     def __init__(self, evaluator: Evaluator, tasks: Sequence[Task], trials: int, stage: Stage) -> None:
         self.draws: list[Draw] = [(task, trial) for trial in range(trials) for task in tasks]
+        self.unlucky: dict[str, set[Task]] = defaultdict(set)
+        """By harness, the tasks that it failed and then passed again and again."""
+        self.confirmed: dict[str, list[Task]] = {}
+        """By key, each edit whose gain held in a retest, with the tasks that showed it."""
+        self._trials = trials
         self._evaluator = evaluator
         self._stage = stage
         self._rollouts: dict[str, dict[Draw, Rollout]] = defaultdict(dict)
         self._faults: dict[str, frozenset[str]] = {}
+
+    def spare(self, tasks: Iterable[Task], number: int) -> list[Draw]:
+        """Draws beyond the usual ones, for retests. They count in nothing else."""
+        return [(task, self._trials + number) for task in tasks]
+
+    def reward(self, harness: Harness, draw: Draw) -> float | None:
+        return self._rollouts[harness.hash][draw].reward
 
     def run(
         self, label: str, wanted: Iterable[tuple[Harness, Iterable[Draw]]], parent: Harness | None = None
@@ -87,7 +110,7 @@ class DevSplit:
             return
         # Forks of one rollout side by side, so that the model's prompt cache serves them all.
         position = {draw: index for index, draw in enumerate(self.draws)}
-        missing.sort(key=lambda job: position[job[1]])
+        missing.sort(key=lambda job: position.get(job[1], 0))
         with self._stage(label, len(missing)):
             futures = [
                 self._evaluator.submit(
@@ -105,10 +128,9 @@ class DevSplit:
         findings: Collection[str | None] = (),
         draws: Sequence[Draw] | None = None,
     ) -> Contrast:
-        ours, theirs = self.scored(mutant), self.scored(parent)
-        pairs = [
-            (theirs[draw], ours[draw]) for draw in draws or self.draws if draw in ours and draw in theirs
-        ]
+        ours, theirs = self._rollouts[mutant.hash], self._rollouts[parent.hash]
+        both = ((_scored(theirs.get(draw)), _scored(ours.get(draw))) for draw in draws or self.draws)
+        pairs = [(before, after) for before, after in both if before and after]
         tokens = sum(before.tokens for before, _ in pairs)
         return Contrast(
             gains=tuple((after.reward or 0) - (before.reward or 0) for before, after in pairs),
@@ -129,19 +151,46 @@ class DevSplit:
         return sorted(draws, key=lambda d: (not self.shows(rollouts[d], findings), rollouts[d].reward or 0))
 
     def shows(self, rollout: Rollout, findings: Collection[str | None]) -> bool:
-        if not any(findings):
-            return False
+        return any(findings) and not self._faults_of(rollout).isdisjoint(findings)
+
+    def often_failed(self) -> list[Task]:
+        """The tasks with several unexplained failures, under any harness, the most first."""
+        failures: Counter[Task] = Counter()
+        for rollouts in self._rollouts.values():
+            for draw in self.draws:
+                rollout = _scored(rollouts.get(draw))
+                if (
+                    rollout
+                    and rollout.reward != 1
+                    and rollout.live_calls
+                    and len(self._faults_of(rollout)) == 1
+                ):
+                    failures[draw[0]] += rollout.owner is not Owner.HARNESS
+        return [task for task, count in failures.most_common() if count > 1]
+
+    def _faults_of(self, rollout: Rollout) -> frozenset[str]:
         if rollout.id not in self._faults:
             report = examine(self._evaluator.trace(rollout))
             self._faults[rollout.id] = frozenset({report.cause, *report.symptoms})
-        return not self._faults[rollout.id].isdisjoint(findings)
+        return self._faults[rollout.id]
 
     def scored(self, harness: Harness) -> dict[Draw, Rollout]:
-        return {draw: rollout for draw, rollout in self._rollouts[harness.hash].items() if _scored(rollout)}
+        rollouts = self._rollouts[harness.hash]
+        return {draw: rollout for draw in self.draws if (rollout := _scored(rollouts.get(draw)))}
 
     def traces(self, harness: Harness) -> list[Trace]:
-        rollouts = self.scored(harness)
-        return [self._evaluator.trace(rollouts[draw]) for draw in self.draws if draw in rollouts]
+        """Without the failures known to be luck, which no edit should chase."""
+        rollouts, unlucky = self.scored(harness), self.unlucky[harness.hash]
+        return [
+            self._evaluator.trace(rollout) for draw, rollout in rollouts.items() if draw[0] not in unlucky
+        ]
+
+    def moved(
+        self, mutant: Harness, parent: Harness, sign: int, findings: Collection[str | None] = ()
+    ) -> list[Task]:
+        """The tasks that the mutant won (1) or lost (-1)."""
+        draws = (draw for draw in self.draws if self.contrast(mutant, parent, findings, [draw]).sign == sign)
+        return list(dict.fromkeys(task for task, _ in draws))
 
     def profile(self, harness: Harness) -> dict[str, float]:
         """Mean reward by task, and under "" the mean tokens, negated so that more is better there too."""

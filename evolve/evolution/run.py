@@ -24,6 +24,11 @@ from evolve.traces import Trace
 
 log = logging.getLogger(__name__)
 
+_USUAL_SWEEPS = 3
+"""How often the gate runs each task to prove a clear gain."""
+_ROUND = 3
+"""What a round of the search may cost, in passes over dev."""
+
 
 class Keeper(Protocol):
     """Where the champion and the evidence are kept."""
@@ -95,6 +100,12 @@ class Run:
     @property
     def gates_left(self) -> int:
         return self.settings.search.max_gated - sum(not trial.continued for trial in self.record.trials)
+
+    def must_save_for_the_gate(self) -> bool:
+        """Whether a longer search could leave too few rollouts to prove what it has found."""
+        pairs = min(self.settings.gate.max_pairs, _USUAL_SWEEPS * len(self.split("gate")))
+        budget = self.evaluator.budget
+        return budget.limits.max_rollouts - budget.spent.rollouts < 2 * pairs + _ROUND * len(self.dev.draws)
 
     def next_alpha(self) -> float:
         """Half of what is left of the run's α; all of it for the last candidate that it may gate."""

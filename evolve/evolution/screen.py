@@ -4,6 +4,7 @@ import logging
 import math
 from collections.abc import Sequence
 
+from evolve.evolution import retest
 from evolve.evolution.candidate import Candidate
 from evolve.evolution.dev import CLEARLY_CHEAPER, Contrast, DevSplit
 from evolve.mutation.edit import Edit
@@ -12,7 +13,6 @@ log = logging.getLogger(__name__)
 
 FIRST_RUNG = 4
 _FEWEST_KEPT = 2
-_LUCKY_GAIN = 0.5
 _PLAIN_LOSS = 2
 """An edit matters once taking it out has cost this much reward."""
 
@@ -25,31 +25,42 @@ def contrast(dev: DevSplit, mutant: Candidate, parent: Candidate) -> Contrast:
     return dev.contrast(mutant.harness, parent.harness, targets(mutant, parent))
 
 
-def halve(dev: DevSplit, parent: Candidate, mutants: Sequence[Candidate]) -> list[Candidate]:
+def race(dev: DevSplit, parent: Candidate, mutants: Sequence[Candidate]) -> list[Candidate]:
     """The mutants that help, best first. Each starts on forks of the failures that it should mend."""
+    _run_rung(dev, parent, mutants, 1)
     winners: list[Candidate] = []
-    racing = list(mutants)
-    size = FIRST_RUNG
+    racing, size = list(mutants), FIRST_RUNG
     while racing:
-        rung = [(m.harness, dev.telling_first(parent.harness, targets(m, parent))[:size]) for m in racing]
-        dev.run("screen", rung, parent.harness)
+        _run_rung(dev, parent, [mutant for mutant in racing if contrast(dev, mutant, parent).forked], size)
         results = {mutant: contrast(dev, mutant, parent) for mutant in racing}
-        # A rollout that is live from its first call may pass by luck, so that mutant must run every draw.
-        last = size >= len(dev.draws)
-        won = [m for m in racing if results[m].is_progress and (last or results[m].forked)]
+        won = [
+            m for m in racing if (results[m].is_progress if results[m].forked else _repeats(dev, parent, m))
+        ]
         winners += won
-        hopeful = [m for m in racing if m not in won and not last and _is_hopeful(results[m])]
+        hopeful = [m for m in racing if m not in won and results[m].forked and results[m].merit > 0]
         hopeful.sort(key=lambda mutant: -results[mutant].merit)
-        racing = hopeful[: max(_FEWEST_KEPT, math.ceil(len(hopeful) / 2))]
+        racing = hopeful[: max(_FEWEST_KEPT, math.ceil(len(hopeful) / 2))] if size < len(dev.draws) else []
         size *= 2
     return sorted(winners, key=lambda mutant: -contrast(dev, mutant, parent).merit)
 
 
-def _is_hopeful(result: Contrast) -> bool:
-    """Some failures pass by luck when run afresh, so a small gain means nothing while the finding stays."""
-    if result.shown and not (result.forked or result.finding_fell) and result.mean_gain <= _LUCKY_GAIN:
-        return False
-    return result.merit > 0 or result.pays
+def _run_rung(dev: DevSplit, parent: Candidate, mutants: Sequence[Candidate], size: int) -> None:
+    rung = [(m.harness, dev.telling_first(parent.harness, targets(m, parent))[:size]) for m in mutants]
+    dev.run("screen", rung, parent.harness)
+
+
+def _repeats(dev: DevSplit, parent: Candidate, mutant: Candidate) -> bool:
+    """A rollout that is live from its first call may pass by luck, so its wins must be repeated."""
+    if tasks := retest.mended_tasks(dev, mutant.harness, parent.harness, targets(mutant, parent)):
+        if len(mutant.edits) == len(parent.edits) + 1:
+            dev.confirmed[mutant.edits[-1].key] = tasks
+        return True
+    for size in (FIRST_RUNG, len(dev.draws)):  # it may yet be a saving
+        if contrast(dev, mutant, parent).token_ratio > CLEARLY_CHEAPER:
+            return False
+        _run_rung(dev, parent, [mutant], size)
+    result = contrast(dev, mutant, parent)
+    return result.pays and result.token_ratio <= CLEARLY_CHEAPER
 
 
 def cut_down(dev: DevSplit, bundle: Candidate) -> Candidate:
@@ -63,6 +74,8 @@ def cut_down(dev: DevSplit, bundle: Candidate) -> Candidate:
 
 def _matters(dev: DevSplit, bundle: Candidate, edit: Edit) -> bool:
     lesser = bundle.without(edit).harness
+    if edit.key in dev.confirmed and not retest.passes_reliably(dev, lesser, dev.confirmed[edit.key]):
+        return True
     solved = dev.scored(bundle.harness)
     draws = dev.telling_first(bundle.champion, [edit.finding])
     if edit.origin == "codemod":  # its fork is exact, so a loss can only show where the bundle passes

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 
 from evolve.diagnosis import Finding, diagnose
-from evolve.evolution import screen
+from evolve.evolution import retest, screen
 from evolve.evolution.archive import Archive
 from evolve.evolution.candidate import Candidate
 from evolve.evolution.dev import DevSplit
@@ -13,14 +13,17 @@ from evolve.evolution.front import pareto_front
 from evolve.evolution.records import Change, EditNote
 from evolve.harness import Harness
 from evolve.mutation.edit import Brief, Edit, Proposer
+from evolve.tasks import Task
 
 log = logging.getLogger(__name__)
 
 Check = Callable[[Harness, Harness, Edit], str | None]
 """Given a parent, its mutant and the edit, says why the mutant must not be run."""
 
-_PATIENCE = 4
-"""So many rounds in a row with no progress end the work with one group of proposers."""
+_PATIENCE = 12
+"""So many mutants in a row with no progress end the work with one group of proposers."""
+_EMPTY_ROUND = 3
+"""A round in which a model only repeats itself counts as so many of them."""
 _MOST_MISSES = 4
 """After so many edits for it, a finding that is still there makes way for the other failures."""
 
@@ -35,7 +38,7 @@ class Search:
         self._archive = archive
         self._check = check
         self._seen = [self.champion]
-        self._proposed: set[str] = set()
+        self._proposed: set[tuple[str, str]] = set()
         self._no_use_alone: list[Edit] = []
         self._fruitless = 0
         self._aimed_at: Counter[str | None] = Counter()
@@ -73,13 +76,15 @@ class Search:
         )
         mutants: list[Candidate] = []
         for edit in (edit for proposer in proposers for edit in proposer.propose(brief)):
-            if edit.origin == "model" and edit.finding:
+            if edit.origin == "model":
                 self._aimed_at[edit.finding] += 1
-                if self._aimed_at[edit.finding] == _MOST_MISSES:
+                if edit.finding and self._aimed_at[edit.finding] == _MOST_MISSES:
                     self._fruitless = 0
-            if edit.key in self._proposed:
+            # A model's edit that lost by luck gets another chance on a better parent, should it come again.
+            attempt = edit.key, parent.harness.hash if edit.origin == "model" else ""
+            if attempt in self._proposed:
                 continue
-            self._proposed.add(edit.key)
+            self._proposed.add(attempt)
             mutant = parent.with_edits([edit])
             if problem := self._problem(mutant, edit):
                 log.info("Not running %s: %s", edit.operator, problem)
@@ -91,15 +96,13 @@ class Search:
     def screen(self, mutants: Sequence[Candidate]) -> None:
         """Race the mutants, merge the winners, and move on to whichever does best on all of dev."""
         parent = self.best
-        winners = screen.halve(self._dev, parent, mutants)
+        winners = screen.race(self._dev, parent, mutants)
         for mutant in mutants:
             self._note(mutant, parent)
         losers = [mutant.edits[-1] for mutant in mutants if mutant not in winners]
         self._no_use_alone += [edit for edit in losers if edit.origin == "codemod"]
-        merged = parent.with_edits(winner.edits[-1] for winner in winners)
-        self.best = self._first_progress([merged, *winners], parent) or self._together(parent) or parent
-        may_have_more = mutants or self._aimed_at  # a model that repeats itself may yet say something new
-        self._fruitless += 1 if may_have_more else _PATIENCE
+        self.best = self._merge(winners, parent) or self._together(parent) or parent
+        self._fruitless += len(mutants) or (_EMPTY_ROUND if self._aimed_at else _PATIENCE)
         if self.best is not parent:
             self._fruitless = 0
 
@@ -141,25 +144,50 @@ class Search:
             return "it changes nothing, or repeats another mutant."
         return self._check(self.best.harness, mutant.harness, edit)
 
-    def _first_progress(self, contenders: Sequence[Candidate], parent: Candidate) -> Candidate | None:
-        for contender in contenders:
-            if contender is not parent:
-                self._dev.run("screen", [(contender.harness, self._dev.draws)], parent.harness)
-                self._seen.append(contender)
-                self._note(contender, parent)
-                if screen.contrast(self._dev, contender, parent).is_progress:
-                    return contender
-        return None
+    def _merge(self, winners: Sequence[Candidate], parent: Candidate) -> Candidate | None:
+        """All the winners together, less any that breaks a task; failing that, the best one alone."""
+        merged = parent.with_edits(winner.edits[-1] for winner in winners)
+        if merged is parent or self._is_better(merged, parent):
+            return None if merged is parent else merged
+        broken = self._broken(merged, parent)
+        sound = [w for w in winners if not retest.broken_tasks(self._dev, w.harness, parent.harness, broken)]
+        if len(sound) < len(winners):
+            return self._merge(sound, parent)
+        return next((winner for winner in winners if self._is_better(winner, parent)), None)
+
+    def _is_better(self, contender: Candidate, parent: Candidate) -> bool:
+        self._dev.run("screen", [(contender.harness, self._dev.draws)], parent.harness)
+        self._note(contender, parent)
+        gains = screen.contrast(self._dev, contender, parent).is_progress or self._holds_up(contender, parent)
+        if gains and (broken := self._broken(contender, parent)):
+            log.info("  %s breaks %s.", contender.name, ", ".join(task.name for task in broken))
+            self._seen = [seen for seen in self._seen if seen.harness.hash != contender.harness.hash]
+            return False
+        self._seen.append(contender)
+        return gains
+
+    def _holds_up(self, contender: Candidate, parent: Candidate) -> bool:
+        """A gain that a retest confirmed outweighs a little bad luck on the other tasks."""
+        new = [edit for edit in contender.edits if edit not in parent.edits]
+        is_confirmed = any(edit.key in self._dev.confirmed for edit in new)
+        return is_confirmed and not screen.contrast(self._dev, contender, parent).is_clearly_worse
+
+    def _broken(self, contender: Candidate, parent: Candidate) -> list[Task]:
+        pair = contender.harness, parent.harness
+        return retest.broken_tasks(self._dev, *pair, self._dev.moved(*pair, -1))
 
     def _together(self, parent: Candidate) -> Candidate | None:
         """Some fixes only pay together, so the codemods that did nothing alone get a race as one."""
         bundle = parent.with_edits(self._no_use_alone)
         if bundle is parent:
             return None
-        return self._first_progress(screen.halve(self._dev, parent, [bundle]), parent)
+        return next((b for b in screen.race(self._dev, parent, [bundle]) if self._is_better(b, parent)), None)
 
     def _beats_champion(self, candidate: Candidate) -> bool:
-        return bool(candidate.edits) and screen.contrast(self._dev, candidate, self.champion).pays
+        return bool(candidate.edits) and (
+            screen.contrast(self._dev, candidate, self.champion).pays
+            or self._holds_up(candidate, self.champion)
+        )
 
     def _measure(self, mutant: Harness) -> Iterator[Sequence[float]]:
         parent, counted = self.best.harness, 0
