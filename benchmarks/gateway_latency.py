@@ -29,7 +29,7 @@ DELAY = 1.0
 ROUTES = (
     ("Chat to an OpenAI-compatible server", "chat", "openai"),
     ("Messages, translated to Chat", "messages", "openai"),
-    ("Messages to Anthropic, through its SDK", "messages", "anthropic"),
+    ("Messages to Anthropic", "messages", "anthropic"),
 )
 TURNS = [{"role": ("user", "assistant")[n % 2], "content": f"Turn {n}. " + "word " * 180} for n in range(9)]
 REQUEST = orjson.dumps({"model": "scripted", "max_tokens": 256, "messages": TURNS})

@@ -2,11 +2,13 @@
 
 import asyncio
 import logging
+import re
 from collections.abc import Mapping
 from urllib.parse import urlsplit
 
 from evolve.gateway.budget import Budget
 from evolve.gateway.call import Call
+from evolve.gateway.ceiling import Ceiling
 from evolve.gateway.filling import fill_in
 from evolve.gateway.link import Answer, Link
 from evolve.gateway.prices import LIMIT_FIELDS, Price, find_price, guess_tokens, most_cost, output_limit
@@ -21,9 +23,7 @@ log = logging.getLogger(__name__)
 
 _LONGEST_UNSTREAMED = 21_333
 """Anthropic wants a reply that may be longer than this to be streamed."""
-_FIRST_CEILING = 4096
-"""Every hosted model accepts this as a limit on its output."""
-_CEILING_GROWTH = 4
+_WANTS_NEW_NAME = re.compile(r"(?i)use\W+max_completion_tokens")
 _SAMPLING = ("temperature", "top_p", "top_k", "seed", *LIMIT_FIELDS)
 
 
@@ -37,9 +37,8 @@ class LiveModel:
         self._dearest = 0.0
         self._has_guessed = False
         host = urlsplit(base_url_of(self.model.settings.base_url)).hostname or ""
-        self._is_openai_itself = self.model.provider == "openai" and host.endswith(
-            (".openai.com", ".azure.com")
-        )
+        is_openai_itself = self.model.provider == "openai" and host.endswith((".openai.com", ".azure.com"))
+        self._limit_on_chat = "max_completion_tokens" if is_openai_itself else "max_tokens"
 
     def price(self, name: str) -> Price | None:
         if name not in self._prices:
@@ -54,10 +53,11 @@ class LiveModel:
             return await self._count(call, request, headers, wait)
         spoken = self.model.protocol_for(call.protocol)
         body = self._fit(translate_request(request, call.protocol, spoken), call, spoken, seed)
-        call.sampling = {name: body[name] for name in _SAMPLING if name in body}
         # Messages has no request without a limit: its provider refuses one, for free.
-        is_open_ended = spoken != "messages" and not output_limit(body) and self.model.provider != "local"
-        ask = self._ask_under_ceiling if is_open_ended and self._counts_dollars else self._pay_and_ask
+        is_open_ended = spoken != "messages" and not output_limit(body)
+        is_free = self.model.provider == "local" and not self.model.settings.prices
+        needs_ceiling = is_open_ended and self._counts_dollars and not is_free
+        ask = self._ask_under_ceiling if needs_ceiling else self._pay_and_ask
         answer = await ask(call, spoken, body, headers, wait)
         call.status, call.seconds = answer.status, answer.seconds
         if answer.status == 200:
@@ -91,32 +91,37 @@ class LiveModel:
         return body
 
     def _limited(self, body: Json, spoken: str, tokens: int) -> Json:
-        on_chat = "max_completion_tokens" if self._is_openai_itself else "max_tokens"
-        name = {"chat": on_chat, "responses": "max_output_tokens"}.get(spoken, "max_tokens")
+        name = {"chat": self._limit_on_chat, "responses": "max_output_tokens"}.get(spoken, "max_tokens")
         return {key: value for key, value in body.items() if key not in LIMIT_FIELDS} | {name: tokens}
 
     async def _ask_under_ceiling(
         self, call: Call, spoken: str, body: Json, headers: Mapping[str, str], wait: Wait
     ) -> Answer:
-        """Only a limited reply can be paid for in advance. One that our limit cuts is asked for again."""
-        ceiling = _FIRST_CEILING
-        answer = await self._pay_and_ask(call, spoken, self._limited(body, spoken, ceiling), headers, wait)
-        while answer.status == 200 and _was_cut(answer.body, spoken) and call.tokens.output >= ceiling:
-            ceiling *= _CEILING_GROWTH
-            cut = answer, call.tokens, call.cost_usd
-            wait.goes_on()
-            answer = await self._pay_and_ask(
-                call, spoken, self._limited(body, spoken, ceiling), headers, wait
-            )
-            if answer.status != 200:  # the model cannot write that much
-                answer, call.tokens, call.cost_usd = cut
+        """The harness did not ask for our limit, so a reply that it cuts or spoils is asked for again."""
+        ceiling, longest = Ceiling(), None
+        while True:
+            limited = self._limited(body, spoken, ceiling.tokens)
+            answer = await self._pay_and_ask(call, spoken, limited, headers, wait)
+            if answer.status == 200:
+                has_grown = longest is None or call.tokens.output > longest[1].output
+                longest = answer, call.tokens, call.cost_usd, call.sampling
+                goes_on = _was_cut(answer.body, spoken) and has_grown and ceiling.raise_it()
+            elif "max_tokens" in limited and _WANTS_NEW_NAME.search(dumps(answer.body)):
+                goes_on, self._limit_on_chat = spoken == "chat", "max_completion_tokens"
+            else:
+                goes_on = (bool(longest) or "token" in dumps(answer.body)) and ceiling.lower_it()
+            if not goes_on:
                 break
+            wait.goes_on()
+        if longest:
+            answer, call.tokens, call.cost_usd, call.sampling = longest
         return answer
 
     async def _pay_and_ask(
         self, call: Call, spoken: str, body: Json, headers: Mapping[str, str], wait: Wait
     ) -> Answer:
         price, budget = self.price(call.model), self._budget
+        call.sampling = {name: body[name] for name in _SAMPLING if name in body}
         # The dearest call so far covers what a request does not show, such as a stored conversation.
         held = max(most_cost(price, body), self._dearest) if price and self._counts_dollars else 0.0
         while not budget.hold(held):

@@ -19,7 +19,7 @@ from evolve.gateway.outage import Outage, UnabsorbedError
 from evolve.gateway.playback import MissError
 from evolve.gateway.protocols.wire import Json
 from evolve.gateway.switchboard import STOPPED, Switchboard
-from evolve.gateway.upstreams.openai import proxy_for
+from evolve.gateway.upstreams.sender import proxy_for
 from evolve.settings.services import ServiceSettings
 
 PREFIX = "/services/"

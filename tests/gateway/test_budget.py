@@ -90,15 +90,37 @@ def test_a_request_with_no_limit_cannot_overrun_the_dollars(provide, connect, pr
 
 
 @pytest.mark.parametrize(("protocol", "asked"), OPEN_ENDED)
-@pytest.mark.parametrize(("most", "written", "paid"), [(10**9, 5000, 9096), (8000, 4096, 4096)])
-def test_a_reply_that_the_budgets_ceiling_cut_is_asked_for_again(
-    provide, connect, protocol, asked, most, written, paid
+@pytest.mark.parametrize(
+    ("wanted", "most", "written", "paid"),
+    [(5000, 10**9, 5000, 9096), (5000, 8192, 5000, 9096), (5000, 4096, 4096, 4096), (300, 1000, 300, 300)],
+)
+def test_the_budgets_ceiling_moves_until_it_spoils_nothing(
+    provide, connect, protocol, asked, wanted, most, written, paid
 ):
-    gateway = connect(provide(writes(5000, most)), model=A_CENT_A_TOKEN, budget={"max_usd": 300})
+    gateway = connect(provide(writes(wanted, most)), model=A_CENT_A_TOKEN, budget={"max_usd": 300})
     with gateway.session() as session:
         call = session.send(asked, protocol=protocol)
     assert (call.status, call.tokens.output, call.cost_usd) == (200, written, pytest.approx(written / 100))
     assert gateway.budget.spent.usd == pytest.approx(paid / 100)
+
+
+def test_the_ceiling_takes_the_name_that_the_provider_asks_for(provide, connect):
+    advice = "Unsupported parameter: 'max_tokens'. Use 'max_completion_tokens' instead."
+    provider = provide(lambda asked: Reply(advice, status=400) if "max_tokens" in asked.body else "ok")
+    with connect(provider, model=A_CENT_A_TOKEN, budget={"max_usd": 300}).session() as session:
+        call = session.send(OPEN_ENDED[0][1])
+    assert (call.status, call.sampling) == (200, {"max_completion_tokens": 4096})
+
+
+@pytest.mark.parametrize(
+    "error", ["Invalid schema for function 'run'.", "prompt is too long: 9 tokens > 8 maximum"]
+)
+def test_under_a_ceiling_the_harness_still_gets_its_own_errors(provide, connect, error):
+    provider = provide(lambda asked: Reply(error, status=400))
+    with connect(provider, model=A_CENT_A_TOKEN, budget={"max_usd": 300}).session() as session:
+        call = session.send(OPEN_ENDED[0][1])
+    assert (call.status, call.response["error"]["message"]) == (400, error)
+    assert len(provider.requests) <= 6
 
 
 def test_with_no_limit_in_dollars_a_request_gets_no_ceiling(provide, connect):

@@ -1,6 +1,8 @@
 """The providers behind the gateway, a module for each kind."""
 
 import asyncio
+import functools
+import gc
 import importlib
 
 from evolve.gateway.models import ResolvedModel
@@ -24,7 +26,17 @@ async def open_upstream(model: ResolvedModel, slots: int) -> Upstream:
             await local.close()
             raise
         return local
-    await asyncio.to_thread(importlib.import_module, "anthropic")  # seconds, in which other calls go on
-    from evolve.gateway.upstreams.claude import ClaudeUpstream
+    await asyncio.to_thread(_import_sdk)  # seconds, in which other calls go on
+    from evolve.gateway.upstreams.anthropic import AnthropicUpstream
+    from evolve.gateway.upstreams.clouds import CloudUpstream
 
-    return ClaudeUpstream(model)
+    if model.provider == "anthropic":
+        return AnthropicUpstream(model.settings.base_url, timeout)
+    return CloudUpstream(model)
+
+
+@functools.cache
+def _import_sdk() -> None:
+    importlib.import_module("anthropic")
+    # Each full collection would walk its thousands of classes, and hold up every call for a quarter second.
+    gc.freeze()

@@ -1,18 +1,13 @@
 """OpenAI, and any server that is compatible with it."""
 
 import os
-import time
-import urllib.request
 from collections.abc import Mapping
 from urllib.parse import urlsplit
 
-import aiohttp
-import orjson
-
-from evolve.causes import Cause
 from evolve.gateway.outage import Fault
-from evolve.gateway.protocols.wire import Json, read_events
+from evolve.gateway.protocols.wire import Json
 from evolve.gateway.upstreams.base import Received
+from evolve.gateway.upstreams.sender import Sender
 
 
 def base_url_of(given: str | None) -> str:
@@ -20,27 +15,11 @@ def base_url_of(given: str | None) -> str:
     return url if urlsplit(url).path else f"{url}/v1"
 
 
-def proxy_for(url: str) -> str | None:
-    """The user's own outbound proxy. Found once: aiohttp would look for it in a thread at every call."""
-    parts = urlsplit(url)
-    if parts.hostname in ("127.0.0.1", "localhost", "::1") or urllib.request.proxy_bypass(
-        parts.hostname or ""
-    ):
-        return None
-    return urllib.request.getproxies().get(parts.scheme)
-
-
 class OpenAIUpstream:
     def __init__(self, base_url: str, timeout: float, own_key: str | None = None) -> None:
         self._base, _, self._query = base_url.partition("?")
-        self._timeout = timeout
         self._own_key = own_key
-        self._client = aiohttp.ClientSession(
-            connector=aiohttp.TCPConnector(limit=0),
-            timeout=aiohttp.ClientTimeout(sock_connect=10, sock_read=timeout),
-            cookie_jar=aiohttp.DummyCookieJar(),
-            proxy=proxy_for(base_url),
-        )
+        self._sender = Sender(base_url, timeout)
 
     async def post(
         self, path: str, body: Json, headers: Mapping[str, str], key: str | None
@@ -50,25 +29,10 @@ class OpenAIUpstream:
         sent["Content-Type"] = "application/json"
         if key := self._own_key or key:
             sent["Authorization"] = f"Bearer {key}"
-        began = time.monotonic()
-        try:
-            async with self._client.post(url, data=orjson.dumps(body), headers=sent) as response:
-                if response.status == 200 and response.content_type == "text/event-stream":
-                    events = await read_events(response.content.iter_any(), lambda: time.monotonic() - began)
-                    return Received(200, events=events)
-                text = (await response.read()).decode(errors="replace")
-                return Received(response.status, response.headers, text)
-        except aiohttp.ClientSSLError as error:
-            return Fault(Cause.CONNECTION_FAILED, str(error), retry=False)
-        except (aiohttp.ClientConnectorError, aiohttp.ConnectionTimeoutError) as error:
-            return Fault(Cause.CONNECTION_FAILED, str(error), retry=True, unreachable=True)
-        except TimeoutError:
-            return Fault(Cause.CONNECTION_FAILED, f"no answer for {self._timeout:g} s", retry=True)
-        except (aiohttp.ClientError, OSError) as error:
-            return Fault(Cause.CONNECTION_FAILED, str(error) or type(error).__name__, retry=True)
+        return await self._sender.post(url, body, sent)
 
     async def renew(self) -> bool:
         return False
 
     async def close(self) -> None:
-        await self._client.close()
+        await self._sender.close()

@@ -1,4 +1,4 @@
-"""Claude, from Anthropic, Bedrock or Vertex. The SDK signs and routes; the body stays whole."""
+"""Claude, from Bedrock or Vertex. The SDK signs and routes; the body stays whole."""
 
 import time
 from collections.abc import Mapping
@@ -7,7 +7,6 @@ from typing import Any
 import aiohttp
 import anthropic
 import httpx2
-import orjson
 
 from evolve.causes import Cause, classify_error
 from evolve.errors import InputError
@@ -16,10 +15,10 @@ from evolve.gateway.outage import Fault
 from evolve.gateway.protocols.wire import Event, Json, dumps, read_events
 from evolve.gateway.upstreams.base import Received
 
-Client = anthropic.AsyncAnthropic | anthropic.AsyncAnthropicBedrock | anthropic.AsyncAnthropicVertex
+Client = anthropic.AsyncAnthropicBedrock | anthropic.AsyncAnthropicVertex
 
 
-class ClaudeUpstream:
+class CloudUpstream:
     def __init__(self, model: ResolvedModel) -> None:
         self._model = model
         # The default transport walks its whole pool at each call, which shows with hundreds in flight.
@@ -63,16 +62,12 @@ class ClaudeUpstream:
             return Received(
                 200, events=[Event(part["type"], dumps(part), round(at, 4)) for part, at in parts]
             )
-        # The SDK walks a body that it is given as an object. Only the clouds need that, to rewrite it.
-        sent: Json = (
-            {"content": orjson.dumps(body)} if self._model.provider == "anthropic" else {"body": body}
-        )
         response: Any = await client.post(
             path,
             cast_to=httpx2.Response,
+            body=body,
             options={"headers": headers},
             stream=bool(body.get("stream")),
-            **sent,
         )
         try:
             if "text/event-stream" in response.headers.get("content-type", ""):
@@ -96,21 +91,18 @@ class ClaudeUpstream:
         try:
             if self._model.provider == "bedrock":
                 return anthropic.AsyncAnthropicBedrock(aws_region=settings.region, api_key=key, **common)
-            if self._model.provider == "vertex":
-                place = {"region": settings.region, "project_id": settings.project}
-                common |= {name: value for name, value in place.items() if value}
-                return anthropic.AsyncAnthropicVertex(access_token=key, **common)
+            place = {"region": settings.region, "project_id": settings.project}
+            common |= {name: value for name, value in place.items() if value}
+            return anthropic.AsyncAnthropicVertex(access_token=key, **common)
         except (ValueError, ImportError) as error:
             raise InputError(
                 f"evolve.toml: [{self._model.table}] cannot reach {self._model.provider}: {error} "
                 f"Set `region` there, and install `evolve-harness[{self._model.provider}]`."
             ) from error
-        common["base_url"] = settings.base_url and settings.base_url.removesuffix("/v1")
-        return anthropic.AsyncAnthropic(api_key=key or "none", **common)
 
     async def renew(self) -> bool:
         self._clients = {}
-        return self._model.provider != "anthropic"
+        return True
 
     async def close(self) -> None:
         await self._http.aclose()

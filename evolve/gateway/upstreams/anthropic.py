@@ -1,0 +1,36 @@
+"""Claude, from Anthropic itself or from a server that speaks for it."""
+
+from collections.abc import Mapping
+
+import anthropic
+
+from evolve.gateway.outage import Fault
+from evolve.gateway.protocols.wire import Json
+from evolve.gateway.upstreams.base import Received
+from evolve.gateway.upstreams.sender import Sender
+
+
+class AnthropicUpstream:
+    """The SDK gives the address and the headers. Sending through it too would double a call's cost here."""
+
+    def __init__(self, base_url: str | None, timeout: float) -> None:
+        self._client = anthropic.Anthropic(api_key="none", base_url=base_url and base_url.removesuffix("/v1"))
+        self._base = str(self._client.base_url).rstrip("/")
+        self._headers: dict[str | None, dict[str, str]] = {}
+        self._sender = Sender(self._base, timeout)
+
+    async def post(
+        self, path: str, body: Json, headers: Mapping[str, str], key: str | None
+    ) -> Received | Fault:
+        if key not in self._headers:
+            given = self._client.with_options(api_key=key or "none").default_headers
+            self._headers = {key: {name: value for name, value in given.items() if isinstance(value, str)}}
+        passed = {name: value for name, value in headers.items() if name == "anthropic-beta"}
+        return await self._sender.post(self._base + path, body, self._headers[key] | passed)
+
+    async def renew(self) -> bool:
+        return False
+
+    async def close(self) -> None:
+        self._client.close()
+        await self._sender.close()
