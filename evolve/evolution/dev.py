@@ -20,6 +20,7 @@ Draw = tuple[Task, int]
 
 CLEARLY_CHEAPER = 0.8
 _FINDING_WEIGHT = 0.5
+_FEW_TASKS = 4
 
 
 @dataclass(frozen=True)
@@ -58,8 +59,20 @@ class Contrast:
 
     @property
     def is_clearly_worse(self) -> bool:
-        """By more than luck would make it, about five times in six."""
-        return self.gain < -math.sqrt(sum(gain**2 for gain in self.gains))
+        return self.gain < -self._luck
+
+    @property
+    def is_clearly_better(self) -> bool:
+        return self.gain > self._luck
+
+    @property
+    def is_beyond_doubt(self) -> bool:
+        return self.gain > 2 * self._luck
+
+    @property
+    def _luck(self) -> float:
+        """The standard deviation of the gain, if the two are alike."""
+        return math.sqrt(sum(gain**2 for gain in self.gains))
 
     @property
     def pays(self) -> bool:
@@ -78,15 +91,24 @@ class Contrast:
 class DevSplit:
     def __init__(self, evaluator: Evaluator, tasks: Sequence[Task], trials: int, stage: Stage) -> None:
         self.draws: list[Draw] = [(task, trial) for trial in range(trials) for task in tasks]
+        self.is_small = len(tasks) <= _FEW_TASKS
+        """Among so few tasks, a retest has nothing to single out."""
         self.unlucky: dict[str, set[Task]] = defaultdict(set)
         """By harness, the tasks that it failed and then passed again and again."""
         self.confirmed: dict[str, list[Task]] = {}
         """By key, each edit whose gain held in a retest, with the tasks that showed it."""
+        self._screened: dict[tuple[str, Draw], None] = {}
         self._trials = trials
         self._evaluator = evaluator
         self._stage = stage
         self._rollouts: dict[str, dict[Draw, Rollout]] = defaultdict(dict)
         self._faults: dict[str, frozenset[str]] = {}
+
+    def begin_search(self) -> None:
+        """Forget all but the rollouts: a resumed run lacks earlier searches, and must choose alike."""
+        self.unlucky.clear()
+        self.confirmed.clear()
+        self._screened.clear()
 
     def spare(self, tasks: Iterable[Task], number: int) -> list[Draw]:
         """Draws beyond the usual ones, for retests. They count in nothing else."""
@@ -100,12 +122,10 @@ class DevSplit:
     ) -> None:
         """Measure what is not known yet, each rollout as a fork of the parent's in that draw."""
         prefixes = self._rollouts[parent.hash] if parent else {}
-        missing = [
-            (harness, draw)
-            for harness, draws in wanted
-            for draw in draws
-            if draw not in self._rollouts[harness.hash]
-        ]
+        jobs = [(harness, draw) for harness, draws in wanted for draw in draws]
+        if label in ("dev", "screen"):
+            self._screened |= dict.fromkeys((harness.hash, draw) for harness, draw in jobs)
+        missing = [(harness, draw) for harness, draw in jobs if draw not in self._rollouts[harness.hash]]
         if not missing:
             return
         # Forks of one rollout side by side, so that the model's prompt cache serves them all.
@@ -154,18 +174,12 @@ class DevSplit:
         return any(findings) and not self._faults_of(rollout).isdisjoint(findings)
 
     def often_failed(self) -> list[Task]:
-        """The tasks with several unexplained failures, under any harness, the most first."""
+        """The tasks with several failures in this search that no fault of a harness explains."""
         failures: Counter[Task] = Counter()
-        for rollouts in self._rollouts.values():
-            for draw in self.draws:
-                rollout = _scored(rollouts.get(draw))
-                if (
-                    rollout
-                    and rollout.reward != 1
-                    and rollout.live_calls
-                    and len(self._faults_of(rollout)) == 1
-                ):
-                    failures[draw[0]] += rollout.owner is not Owner.HARNESS
+        for harness, draw in self._screened:
+            rollout = self._rollouts[harness][draw]
+            if rollout.reward not in (None, 1) and rollout.live_calls and rollout.owner is not Owner.HARNESS:
+                failures[draw[0]] += len(self._faults_of(rollout)) == 1  # its cause, and no symptom
         return [task for task, count in failures.most_common() if count > 1]
 
     def _faults_of(self, rollout: Rollout) -> frozenset[str]:
@@ -181,16 +195,10 @@ class DevSplit:
     def traces(self, harness: Harness) -> list[Trace]:
         """Without the failures known to be luck, which no edit should chase."""
         rollouts, unlucky = self.scored(harness), self.unlucky[harness.hash]
-        return [
-            self._evaluator.trace(rollout) for draw, rollout in rollouts.items() if draw[0] not in unlucky
-        ]
-
-    def moved(
-        self, mutant: Harness, parent: Harness, sign: int, findings: Collection[str | None] = ()
-    ) -> list[Task]:
-        """The tasks that the mutant won (1) or lost (-1)."""
-        draws = (draw for draw in self.draws if self.contrast(mutant, parent, findings, [draw]).sign == sign)
-        return list(dict.fromkeys(task for task, _ in draws))
+        kept = (
+            rollout for draw, rollout in rollouts.items() if rollout.reward == 1 or draw[0] not in unlucky
+        )
+        return [self._evaluator.trace(rollout) for rollout in kept]
 
     def profile(self, harness: Harness) -> dict[str, float]:
         """Mean reward by task, and under "" the mean tokens, negated so that more is better there too."""

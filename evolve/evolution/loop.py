@@ -36,21 +36,19 @@ def generation(run: Run) -> Stop | None:
             return None
         if stop := run.reason_to_stop():
             return stop
-    return "nothing_to_try"
+    return "budget" if run.has_hurried else "nothing_to_try"
 
 
 def candidates(run: Run, search: Search) -> Iterator[Candidate]:
     """What is worth gating, the likeliest first. Each is looked for only if the one before failed."""
-    for proposers in run.proposers:
-        for _ in search.rounds(run.settings.search.rounds):
-            before = run.evaluator.budget.spent.rollouts
+    for group, proposers in enumerate(run.proposers):
+        for number in search.rounds(run.settings.search.rounds):
+            spent = run.evaluator.budget.spent.rollouts
             findings = search.diagnose(run.production)
             run.note_findings(search, findings)
             mutants = search.propose(proposers, findings)
             search.screen(mutants)
-            # A resumed run goes through its journalled rounds for free, and must get as far as before.
-            was_paid_for = run.evaluator.budget.spent.rollouts > before
-            if was_paid_for and search.best.edits and run.must_save_for_the_gate():
+            if run.must_hurry(search, (group, number), spent):
                 break
         yield from search.finalists()
     if run.met_a_regression():

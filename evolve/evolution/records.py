@@ -127,6 +127,8 @@ class RunRecord(BaseModel):
     generation: int = 1
     carry: list[Carry] = []
     screened: list[Screened] = []
+    hurried: list[tuple[int, int, int]] = []
+    """Each generation, group of proposers and round at which the search stopped to leave the gate enough."""
     trials: list[Trial] = []
     stopped: Stop | None = None
     situation: str = ""

@@ -6,8 +6,9 @@ the other tasks then drowns what it does to a few.
 
 from collections import Counter
 from collections.abc import Collection, Sequence
+from dataclasses import dataclass
 
-from evolve.evolution.dev import DevSplit, Draw
+from evolve.evolution.dev import Contrast, DevSplit, Draw
 from evolve.harness import Harness
 from evolve.tasks import Task
 
@@ -23,11 +24,39 @@ _MOST_PAIRS = 36
 _NO_ROOM = 3
 """A task on which the parent passes so many first pairs has nothing to show."""
 _STRAIGHT_LOSSES = 3
+_BREAK = 0.4
+"""The least loss of reward that counts towards breaking a task."""
 
 
-def mended_tasks(dev: DevSplit, mutant: Harness, parent: Harness, findings: Findings) -> list[Task]:
-    """The parent's stubborn failures that the mutant wins, if it goes on winning them. Otherwise none."""
-    tasks = _stubborn(dev, parent, findings)
+@dataclass
+class Retest:
+    """The fresh pairs on the tasks that a mutant had won once."""
+
+    tasks: list[Task]
+    pairs: int = 0
+    lead: int = 0
+    """Pairs won less pairs lost. A finding that goes away wins a pair too."""
+    losses: int = 0
+    gain: float = 0.0
+
+    def add(self, pair: Contrast) -> None:
+        self.pairs += 1
+        self.lead += pair.sign
+        self.losses += pair.sign < 0
+        self.gain += pair.gain
+
+    @property
+    def evidence(self) -> float:
+        return self.lead - _TOLL * self.pairs
+
+    @property
+    def is_confirmed(self) -> bool:
+        return self.evidence >= _CONFIRMED
+
+
+def retest_wins(dev: DevSplit, mutant: Harness, parent: Harness, findings: Findings) -> Retest:
+    """Run the mutant on the parent's stubborn failures, and again on those that it wins."""
+    tasks = stubborn_tasks(dev, parent, findings)
     worst = {draw[0]: draw for draw in reversed(dev.telling_first(parent, findings))}
     draws = [worst[task] for task in tasks if task in worst]
     dev.run("screen", [(mutant, draws)], parent)
@@ -35,29 +64,37 @@ def mended_tasks(dev: DevSplit, mutant: Harness, parent: Harness, findings: Find
         draw[0]
         for draw in draws
         if dev.reward(mutant, draw) == 1 or dev.contrast(mutant, parent, findings, [draw]).sign > 0
-    ][:_MOST_RETESTED]
-    return won if _keeps_winning(dev, mutant, parent, findings, won) else []
+    ]
+    return _sign_test(dev, mutant, parent, findings, won[:_MOST_RETESTED])
 
 
-def passes_reliably(dev: DevSplit, harness: Harness, tasks: Sequence[Task]) -> bool:
-    """It stops at the first failure."""
-    for draw in (draw for number in range(_SECOND_CHANCES) for draw in dev.spare(tasks, number)):
-        dev.run("cut down", [(harness, [draw])])
-        if dev.reward(harness, draw) != 1:
-            return False
-    return True
+def retest_again(dev: DevSplit, mutant: Harness, parent: Harness, tasks: list[Task]) -> Retest:
+    """On draws that no first retest can have reached."""
+    return _sign_test(dev, mutant, parent, (), tasks, first=_MOST_PAIRS)
 
 
-def broken_tasks(dev: DevSplit, mutant: Harness, parent: Harness, suspects: Sequence[Task]) -> list[Task]:
-    """Those of the suspects that the mutant loses every time."""
+def falls_behind(dev: DevSplit, lesser: Harness, whole: Harness, tasks: Sequence[Task]) -> bool:
+    """Whether it loses any of a few fresh pairs."""
+    pairs = (
+        _pairs(dev, lesser, whole, [task], number) for number in range(_SECOND_CHANCES) for task in tasks
+    )
+    return any(result.gain < 0 for pair in pairs for result in pair.values())
+
+
+def broken_tasks(
+    dev: DevSplit, mutant: Harness, parent: Harness, suspects: Sequence[Task] | None = None
+) -> list[Task]:
+    """The suspects that the mutant loses every time. By default, those are the tasks that it lost on dev."""
+    if suspects is None:
+        lost = (draw[0] for draw in dev.draws if dev.contrast(mutant, parent, draws=[draw]).gain <= -_BREAK)
+        suspects = list(dict.fromkeys(lost))
     for number in range(_STRAIGHT_LOSSES):
-        suspects = [
-            draw[0] for draw, sign in _pairs(dev, mutant, parent, suspects, number).items() if sign < 0
-        ]
+        results = _pairs(dev, mutant, parent, suspects, number)
+        suspects = [draw[0] for draw, result in results.items() if result.gain <= -_BREAK]
     return list(suspects)
 
 
-def _stubborn(dev: DevSplit, harness: Harness, findings: Findings) -> list[Task]:
+def stubborn_tasks(dev: DevSplit, harness: Harness, findings: Findings) -> list[Task]:
     """The tasks on which it shows the findings; where none does, those that it fails, and not by luck."""
     rollouts = dev.scored(harness)
     draws = dev.telling_first(harness, findings)
@@ -65,7 +102,7 @@ def _stubborn(dev: DevSplit, harness: Harness, findings: Findings) -> list[Task]
         return list(dict.fromkeys(showing))[:_MOST_RETESTED]
     now = [draw[0] for draw in draws if rollouts[draw].reward != 1]
     failed = list(dict.fromkeys([*now, *dev.often_failed()]))[:_MOST_FAILURES]
-    passing = failed
+    passing = [task for task in failed if now.count(task) < 2]
     for number in range(_SECOND_CHANCES):
         again = dev.spare(passing, number)
         dev.run("retest", [(harness, again)])
@@ -74,22 +111,22 @@ def _stubborn(dev: DevSplit, harness: Harness, findings: Findings) -> list[Task]
     return [task for task in failed if task not in passing]
 
 
-def _keeps_winning(
-    dev: DevSplit, mutant: Harness, parent: Harness, findings: Findings, tasks: list[Task]
-) -> bool:
-    """A sequential sign test. It only chooses what to gate, so its bounds are loose."""
+def _sign_test(
+    dev: DevSplit, mutant: Harness, parent: Harness, findings: Findings, tasks: list[Task], first: int = 0
+) -> Retest:
+    """It only chooses what to gate, so its bounds are loose."""
+    test, number = Retest(tasks), 0
     leads: Counter[Task] = Counter()
     roomy: set[Task] = set()
-    evidence, pairs, number = 0.0, 0, 0
-    while tasks and pairs < _MOST_PAIRS and _REFUTED < evidence < _CONFIRMED:
-        for draw, sign in _pairs(dev, mutant, parent, tasks, number, findings).items():
-            leads[draw[0]] += sign
-            evidence, pairs = evidence + sign - _TOLL, pairs + 1
-            if sign > 0 or dev.reward(parent, draw) != 1:
+    while tasks and test.pairs < _MOST_PAIRS and _REFUTED < test.evidence < _CONFIRMED:
+        for draw, result in _pairs(dev, mutant, parent, tasks, first + number, findings).items():
+            leads[draw[0]] += result.sign
+            test.add(result)
+            if result.sign > 0 or dev.reward(parent, draw) != 1:
                 roomy.add(draw[0])
         number += 1
         tasks = [task for task in tasks if leads[task] >= 0 and (task in roomy or number < _NO_ROOM)]
-    return evidence >= _CONFIRMED
+    return test
 
 
 def _pairs(
@@ -99,9 +136,9 @@ def _pairs(
     tasks: Sequence[Task],
     number: int,
     findings: Findings = (),
-) -> dict[Draw, int]:
-    """1 for a win and -1 for a loss, on draws that had no part in choosing the tasks."""
+) -> dict[Draw, Contrast]:
+    """On draws that had no part in choosing the tasks."""
     draws = dev.spare(tasks, _SECOND_CHANCES + number)
     dev.run("retest", [(parent, draws)])
     dev.run("retest", [(mutant, draws)], parent)
-    return {draw: dev.contrast(mutant, parent, findings, [draw]).sign for draw in draws}
+    return {draw: dev.contrast(mutant, parent, findings, [draw]) for draw in draws}

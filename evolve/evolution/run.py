@@ -101,11 +101,29 @@ class Run:
     def gates_left(self) -> int:
         return self.settings.search.max_gated - sum(not trial.continued for trial in self.record.trials)
 
-    def must_save_for_the_gate(self) -> bool:
-        """Whether a longer search could leave too few rollouts to prove what it has found."""
+    def must_hurry(self, search: Search, place: tuple[int, int], spent_before: int) -> bool:
+        """Whether another round after this one could leave too few rollouts to prove what has been found."""
+        here, budget = (self.record.generation, *place), self.evaluator.budget
+        spent = budget.spent.rollouts
         pairs = min(self.settings.gate.max_pairs, _USUAL_SWEEPS * len(self.split("gate")))
-        budget = self.evaluator.budget
-        return budget.limits.max_rollouts - budget.spent.rollouts < 2 * pairs + _ROUND * len(self.dev.draws)
+        is_short = budget.limits.max_rollouts - spent < 2 * pairs + _ROUND * len(self.dev.draws)
+        is_last = place[1] + 1 == self.settings.search.rounds
+        # A resumed run goes through its journalled rounds for free, and must stop where it did before.
+        is_new = spent > spent_before
+        if (
+            is_new
+            and is_short
+            and not is_last
+            and search.has_a_gain
+            and not self.has_judged(search.best.harness)
+        ):
+            self.record.hurried.append(here)
+            self.archive.save()
+        return here in self.record.hurried
+
+    @property
+    def has_hurried(self) -> bool:
+        return any(generation == self.record.generation for generation, *_ in self.record.hurried)
 
     def next_alpha(self) -> float:
         """Half of what is left of the run's α; all of it for the last candidate that it may gate."""

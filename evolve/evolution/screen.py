@@ -13,6 +13,8 @@ log = logging.getLogger(__name__)
 
 FIRST_RUNG = 4
 _FEWEST_KEPT = 2
+_BROAD_LEAD = 2
+"""A mutant that wins so many retests and loses none may help a little on all of dev."""
 _PLAIN_LOSS = 2
 """An edit matters once taking it out has cost this much reward."""
 
@@ -51,16 +53,35 @@ def _run_rung(dev: DevSplit, parent: Candidate, mutants: Sequence[Candidate], si
 
 def _repeats(dev: DevSplit, parent: Candidate, mutant: Candidate) -> bool:
     """A rollout that is live from its first call may pass by luck, so its wins must be repeated."""
-    if tasks := retest.mended_tasks(dev, mutant.harness, parent.harness, targets(mutant, parent)):
-        if len(mutant.edits) == len(parent.edits) + 1:
-            dev.confirmed[mutant.edits[-1].key] = tasks
+    if dev.is_small:
+        return _on_all_of_dev(dev, parent, mutant).is_progress
+    test = retest.retest_wins(dev, mutant.harness, parent.harness, targets(mutant, parent))
+    if test.is_confirmed:
+        if test.gain > 0 and len(mutant.edits) == len(parent.edits) + 1:
+            dev.confirmed[mutant.edits[-1].key] = test.tasks
         return True
-    for size in (FIRST_RUNG, len(dev.draws)):  # it may yet be a saving
-        if contrast(dev, mutant, parent).token_ratio > CLEARLY_CHEAPER:
-            return False
-        _run_rung(dev, parent, [mutant], size)
-    result = contrast(dev, mutant, parent)
+    if test.lead >= _BROAD_LEAD and not test.losses and _on_all_of_dev(dev, parent, mutant).is_clearly_better:
+        return True
+    _run_rung(dev, parent, [mutant], FIRST_RUNG)  # it may yet be a saving
+    if contrast(dev, mutant, parent).token_ratio > CLEARLY_CHEAPER:
+        return False
+    result = _on_all_of_dev(dev, parent, mutant)
     return result.pays and result.token_ratio <= CLEARLY_CHEAPER
+
+
+def _on_all_of_dev(dev: DevSplit, parent: Candidate, mutant: Candidate) -> Contrast:
+    _run_rung(dev, parent, [mutant], len(dev.draws))
+    return contrast(dev, mutant, parent)
+
+
+def is_a_fluke(dev: DevSplit, finalist: Candidate) -> bool:
+    """Of many inert edits, one passes its retest. A second retest costs far less than the gate would."""
+    if not all(edit.key in dev.confirmed for edit in finalist.edits):
+        return False
+    if dev.contrast(finalist.harness, finalist.champion).is_beyond_doubt:
+        return False
+    tasks = list(dict.fromkeys(task for edit in finalist.edits for task in dev.confirmed[edit.key]))
+    return retest.retest_again(dev, finalist.harness, finalist.champion, tasks).evidence < 0
 
 
 def cut_down(dev: DevSplit, bundle: Candidate) -> Candidate:
@@ -74,7 +95,9 @@ def cut_down(dev: DevSplit, bundle: Candidate) -> Candidate:
 
 def _matters(dev: DevSplit, bundle: Candidate, edit: Edit) -> bool:
     lesser = bundle.without(edit).harness
-    if edit.key in dev.confirmed and not retest.passes_reliably(dev, lesser, dev.confirmed[edit.key]):
+    if edit.key in dev.confirmed and retest.falls_behind(
+        dev, lesser, bundle.harness, dev.confirmed[edit.key]
+    ):
         return True
     solved = dev.scored(bundle.harness)
     draws = dev.telling_first(bundle.champion, [edit.finding])

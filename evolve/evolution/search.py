@@ -13,7 +13,6 @@ from evolve.evolution.front import pareto_front
 from evolve.evolution.records import Change, EditNote
 from evolve.harness import Harness
 from evolve.mutation.edit import Brief, Edit, Proposer
-from evolve.tasks import Task
 
 log = logging.getLogger(__name__)
 
@@ -30,6 +29,7 @@ _MOST_MISSES = 4
 
 class Search:
     def __init__(self, champion: Harness, dev: DevSplit, archive: Archive, check: Check) -> None:
+        dev.begin_search()
         self.champion = Candidate.unchanged(champion)
         self.best = self.champion
         self.findings: dict[str, Finding] = {}
@@ -71,6 +71,8 @@ class Search:
         """A mutant of the best harness for each new edit that passes the checks."""
         parent = self.best
         findings = [finding for finding in findings if self._aimed_at[finding.name] < _MOST_MISSES]
+        if not findings and not self._dev.is_small:
+            retest.stubborn_tasks(self._dev, parent.harness, ())  # so that the traces leave out bad luck
         brief = Brief(
             parent.harness, findings, self._dev.traces(parent.harness), self._archive.tried(), self._measure
         )
@@ -106,9 +108,17 @@ class Search:
         if self.best is not parent:
             self._fruitless = 0
 
+    @property
+    def has_a_gain(self) -> bool:
+        return self._beats_champion(self.best)
+
     def finalists(self) -> Iterator[Candidate]:
         """The best harness, cut down to the edits that matter, if it beats the champion on dev."""
-        if self._beats_champion(self.best):
+        if self.has_a_gain and screen.is_a_fluke(self._dev, self.best):
+            log.info("Dropped %s: its gain did not hold in a second retest.", self.best.name)
+            self._seen = [seen for seen in self._seen if seen is not self.best]
+            self.best = self.champion
+        elif self.has_a_gain:
             self.best = screen.cut_down(self._dev, self.best)
             self._seen.append(self.best)
             self._note(self.best, self.champion)
@@ -149,7 +159,7 @@ class Search:
         merged = parent.with_edits(winner.edits[-1] for winner in winners)
         if merged is parent or self._is_better(merged, parent):
             return None if merged is parent else merged
-        broken = self._broken(merged, parent)
+        broken = retest.broken_tasks(self._dev, merged.harness, parent.harness)
         sound = [w for w in winners if not retest.broken_tasks(self._dev, w.harness, parent.harness, broken)]
         if len(sound) < len(winners):
             return self._merge(sound, parent)
@@ -159,7 +169,7 @@ class Search:
         self._dev.run("screen", [(contender.harness, self._dev.draws)], parent.harness)
         self._note(contender, parent)
         gains = screen.contrast(self._dev, contender, parent).is_progress or self._holds_up(contender, parent)
-        if gains and (broken := self._broken(contender, parent)):
+        if gains and (broken := retest.broken_tasks(self._dev, contender.harness, parent.harness)):
             log.info("  %s breaks %s.", contender.name, ", ".join(task.name for task in broken))
             self._seen = [seen for seen in self._seen if seen.harness.hash != contender.harness.hash]
             return False
@@ -171,10 +181,6 @@ class Search:
         new = [edit for edit in contender.edits if edit not in parent.edits]
         is_confirmed = any(edit.key in self._dev.confirmed for edit in new)
         return is_confirmed and not screen.contrast(self._dev, contender, parent).is_clearly_worse
-
-    def _broken(self, contender: Candidate, parent: Candidate) -> list[Task]:
-        pair = contender.harness, parent.harness
-        return retest.broken_tasks(self._dev, *pair, self._dev.moved(*pair, -1))
 
     def _together(self, parent: Candidate) -> Candidate | None:
         """Some fixes only pay together, so the codemods that did nothing alone get a race as one."""
@@ -200,9 +206,7 @@ class Search:
     def _note(self, mutant: Candidate, parent: Candidate) -> None:
         result = screen.contrast(self._dev, mutant, parent)
         if self._archive.add(mutant, parent, result):
-            fell = (
-                f"; its finding went from {result.shown} runs to {result.remaining}" if result.shown else ""
-            )
+            fell = f"; runs with its finding: {result.shown} → {result.remaining}" if result.shown else ""
             log.info(
                 "  %s: %+.3g passes in %d dev rollouts%s", mutant.name, result.gain, len(result.gains), fell
             )

@@ -1,11 +1,13 @@
 """The search and the gate together, on scripted rewards."""
 
+import random
+
 import pytest
 
 from evolve.causes import Cause
 from evolve.evolution import backlog
 from evolve.evolution.front import pareto_front
-from evolve.evolution.loop import evolve
+from evolve.evolution.loop import candidates, evolve
 from tests.support.toy_world import START, Offers, marks, number, toy_run
 
 
@@ -38,6 +40,62 @@ def test_a_bundle_that_breaks_a_gate_task_gives_way_to_the_rest_of_the_front():
     evolve(run)
     assert champion(run) == {"a"}
     assert run.record.trials[0].comparison["regressions"] == ["gate-0"]
+
+
+def test_an_edit_that_breaks_a_dev_task_is_never_gated():
+    def score(present, task, chance):
+        return two_fixes(present, task, chance) and not ("b" in present and number(task) == 0)
+
+    run = toy_run(score, Offers("a", "b"))
+    evolve(run)
+    assert [(trial.change.name, trial.outcome) for trial in run.record.trials] == [("a", "promoted")]
+
+
+def test_a_slight_drop_in_a_graded_reward_breaks_nothing():
+    def score(present, task, chance):
+        return (0.98 if present else 1) if number(task) == 0 else (0.9 if present else 0.4)
+
+    run = toy_run(score, Offers("a", origin="model"))
+    evolve(run)
+    assert champion(run) == {"a"}
+
+
+def test_an_edit_that_helps_a_little_everywhere_is_found():
+    def is_found(seed):
+        def score(present, task, chance):
+            return random.Random(f"{seed} {chance.random()}").random() < (1 if present else 0.6)
+
+        run = toy_run(score, Offers("a", origin="model"))
+        return next(candidates(run, run.search()), None) is not None
+
+    assert sum(map(is_found, range(20))) >= 16
+
+
+def test_a_fix_to_a_few_tasks_is_told_from_the_luck_of_the_others():
+    def searched(seed):
+        def score(present, task, chance):
+            luck = random.Random(f"{seed} {chance.random()}").random()
+            return luck < (0.8 if number(task) > 2 or "a" in present else 0.1)
+
+        run = toy_run(score, Offers("idle", "a", "spare", origin="model"))
+        return marks(next(candidates(run, run.search()), run.search().champion).harness)
+
+    found = [searched(seed) for seed in range(20)]
+    assert sum("a" in present for present in found) >= 18
+    assert sum(len(present - {"a"}) for present in found) <= 4
+
+
+def test_a_long_search_leaves_the_gate_enough_to_prove_what_it_found():
+    class Endless:
+        def propose(self, brief):
+            return Offers("a", *(f"idle-{len(brief.tried)}-{n}" for n in range(3)), origin="model").edits
+
+    def score(present, task, chance):
+        return "a" in present and number(task) < 8
+
+    run = toy_run(score, Endless(), budget={"max_rollouts": 160})
+    evolve(run)
+    assert "a" in champion(run)
 
 
 def test_a_run_shares_its_alpha_and_stops_at_its_allowance():
@@ -77,16 +135,21 @@ def test_each_recording_serves_the_candidate_once_and_none_was_picked_on_dev():
 def test_a_trial_that_ran_out_of_budget_goes_on_where_it_stopped():
     whole = toy_run(two_fixes, Offers("a"))
     evolve(whole)
-    first = toy_run(two_fixes, Offers("a"), budget={"max_rollouts": 40})
+    searched = [job.task.split for job in whole.evaluator.runner.jobs].index("gate")
+    first = toy_run(two_fixes, Offers("a"), budget={"max_rollouts": searched + 16})
     assert evolve(first) == "budget"
-    assert (first.record.trials[0].outcome, len(first.evaluator.runner.jobs)) == ("inconclusive", 40)
+    assert (first.record.trials[0].outcome, len(first.evaluator.runner.jobs)) == (
+        "inconclusive",
+        searched + 16,
+    )
 
+    paid = sum(job.task.split == "gate" for job in first.evaluator.runner.jobs)
     second = toy_run(two_fixes, Offers("a"), after=first)
     unfinished = backlog.unfinished_trial(second)
     trial = second.gate(second.evaluator.harness(unfinished.candidate), unfinished.change, unfinished)
 
     assert (trial.outcome, trial.alpha, second.next_alpha()) == ("promoted", 0.025, 0.025)
-    assert len(second.evaluator.runner.jobs) == 2 * whole.record.trials[0].comparison["pairs"] - 16
+    assert len(second.evaluator.runner.jobs) == 2 * whole.record.trials[0].comparison["pairs"] - paid
 
 
 def test_a_champion_that_somebody_else_moved_stops_the_run():
