@@ -2,6 +2,7 @@
 
 import math
 import time
+from contextlib import suppress
 from dataclasses import asdict, dataclass
 from typing import Any
 
@@ -26,7 +27,7 @@ class Freed:
     run_records: int
     production_runs: int
     bytes: int
-    """Of recordings, run records and the log; images and the index are not measured."""
+    """Of recordings, proposals, run records and the log; images and the index are not measured."""
     cached: list[str]
     """Images, installed requirements and stray containers."""
 
@@ -51,6 +52,7 @@ def collect_garbage(workspace: Workspace, days: float, *, dry_run: bool = False)
                 if not dry_run:
                     # The verdicts stay: without them a rejected change would get a second roll of the dice.
                     save_state(path, record | {"screened": []})
+        size += _prune_proposals(workspace, keep, cutoff, dry_run)
         forgotten = _prune_production(registry, cutoff, dry_run)
         return Freed(dry_run, pruned.rollouts, slimmed, forgotten, size, remove_unused(days, dry_run=dry_run))
 
@@ -67,6 +69,22 @@ def _worth_keeping(registry: Registry, records: list[dict[str, Any]]) -> set[str
             if not trial["closed"] or (trial["outcome"] == "inconclusive" and trial["champion"] == champion):
                 keep |= {trial["champion"], trial["candidate"]}
     return keep
+
+
+def _prune_proposals(workspace: Workspace, keep: set[str], cutoff: float, dry_run: bool) -> int:
+    """What the proposer said, and the studies of knobs. Both only let a run carry on without paying again."""
+    runs = [folder for folder in (workspace.state_dir / "proposer").glob("*") if folder.name not in keep]
+    size = 0
+    for folder in (*runs, workspace.state_dir / "studies"):
+        for path in folder.rglob("*"):
+            if path.is_file() and (status := path.stat()).st_mtime < cutoff:
+                size += status.st_size
+                if not dry_run:
+                    path.unlink()
+        if not dry_run:
+            with suppress(OSError):  # it is not empty
+                folder.rmdir()
+    return size
 
 
 def _prune_production(registry: Registry, cutoff: float, dry_run: bool) -> int:

@@ -50,6 +50,21 @@ def test_it_is_read_moved_copied_and_rolled_back(root, cli, tmp_path):
     assert contents(moved / "out") == promoted
 
 
+def test_gc_frees_old_proposals_but_not_those_behind_a_promotion(root, cli, monkeypatch):
+    monkeypatch.setattr(cleanup, "remove_unused", lambda days, dry_run: [])
+    state = Workspace.open(root).state_dir
+    promoting = min((state / "runs").glob("[0-9]*.json")).stem
+    paths = [state / "proposer" / promoting / "1", state / "proposer/fruitless/1", state / "studies/1"]
+    for path in paths:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text("{}")
+    cli(root, "gc")
+    cli(root, "gc", "--days", 0, "--dry-run")
+    assert all(path.exists() for path in paths)
+    cli(root, "gc", "--days", 0)
+    assert [path.parent.exists() for path in paths] == [True, False, False]
+
+
 def test_its_evidence_outlasts_gc_and_replays(root, cli, monkeypatch):
     monkeypatch.setattr(cleanup, "remove_unused", lambda days, dry_run: [])  # the machine's cache is shared
     monkeypatch.setenv(KEY_VARIABLE, KEY)
