@@ -90,8 +90,8 @@ def note_uncovered(run: Run, news: News, workspace: Workspace) -> None:
     for finding in uncovered:
         Notifier(workspace).tell(
             "fault",
-            f"Production shows {finding.name} in {finding.runs} runs ({finding.share:.0%}), but no dev task "
-            "brings it out, so a fix cannot be proven. Add tasks that do; any drafts are in "
+            f"Production shows {finding.name} in {finding.share:.0%} of its runs ({finding.runs}), but no "
+            "dev task brings it out, so a fix cannot be proven. Add tasks that do; any drafts are in "
             f"{workspace.settings.tasks}/_drafts.",
             once=f"uncovered {finding.name}",
         )

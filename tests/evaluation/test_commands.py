@@ -63,6 +63,15 @@ def test_an_interrupt_drops_the_queue_and_does_not_wait_for_the_harness(tmp_path
     assert len(provider.requests) == 1
 
 
+def test_doctor_names_an_exhausted_quota_and_a_store_that_cannot_be_written(tmp_path, provider):
+    root = make_workspace(tmp_path, provider.url, dev=1, gate=1, audit=1)
+    (root / "mlruns/evolve/.probe").mkdir(parents=True)
+    provider.reply = lambda conversation: Reply("You exceeded your current quota.", status=429)
+    checks = {check["name"]: check for check in run_cli(root, "doctor", "--json", status=3).json["checks"]}
+    assert {name for name, check in checks.items() if check["status"] == "failed"} == {"store", "model"}
+    assert "quota" in checks["model"]["message"] and "mlruns" in checks["store"]["message"]
+
+
 def test_doctor_shows_every_fault_with_its_remedy(tmp_path, provider):
     root = make_workspace(tmp_path, provider.url, dev=1, gate=1, audit=1)
     write_harness(root / "harness", agent="import left_pad")

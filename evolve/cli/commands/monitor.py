@@ -51,11 +51,12 @@ def _show(checkup: "Checkup") -> None:
     headline, *details = checkup.reason.split("\n")
     output.say(headline, "bold red" if checkup.outcome == "dropped" else "bold")
     if checkup.outages_left_out:
-        details.append(f"Left out, since an outage ended them: {checkup.outages_left_out} runs.")
-    if checkup.undated:
         details.append(
-            f"Dated by their files, since they hold no time: {checkup.undated} runs. See --before."
+            f"Left out, since an outage ended them: {output.counted(checkup.outages_left_out, 'run')}."
         )
+    if checkup.undated:
+        runs = output.counted(checkup.undated, "run")
+        details.append(f"Dated by their files, since they hold no time: {runs}. See --before.")
     for line in details:
         output.say(f"  {line}")
     if checkup.action == "rolled_back":

@@ -48,7 +48,8 @@ def register(app: typer.Typer) -> None:
             output.say(f"  {mutant.hypothesis}")
             output.say(f"  Edits {', '.join(mutant.edited)}.")
             if mutant.added:
-                output.say(f"  Adds {len(mutant.added)} files under {Path(mutant.added[0]).parent}/.")
+                files = output.counted(len(mutant.added), "file")
+                output.say(f"  Adds {files} under {Path(mutant.added[0]).parent}/.")
             for note in mutant.notes:
                 output.say(f"  {note}")
         for miss in proposal.skipped:

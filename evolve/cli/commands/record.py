@@ -23,9 +23,8 @@ def record(
 
     rollout = evaluation.record(Workspace.open(), command, echo=(sys.stderr if json else sys.stdout).buffer)
     short = rollout.id[:10]
-    output.note(
-        f"Recorded {rollout.live_calls} model calls as {short}; exit status {rollout.exit_code}.", "bold"
-    )
+    calls = output.counted(rollout.live_calls, "model call")
+    output.note(f"Recorded {calls} as {short}; exit status {rollout.exit_code}.", "bold")
     if rollout.cause.is_outage and rollout.error:
         raise OutageError(rollout.error)
     if json:

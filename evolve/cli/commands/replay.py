@@ -80,7 +80,9 @@ def _show_replay(replay: "Replay", json: bool) -> None:
     if not json:
         output.say("Identical." if replay.identical else f"Not identical. {replay.difference}", "bold")
         reward = f"; reward {reward_text(rollout.reward)}" if rollout.task else ""
-        output.say(f"{rollout.replayed_calls} calls replayed, {rollout.live_calls} live{reward}.")
+        output.say(
+            f"{output.counted(rollout.replayed_calls, 'call')} replayed, {rollout.live_calls} live{reward}."
+        )
 
 
 def _show_fork(original: "Rollout", trials: "list[Rollout]", fork: "Fork", json: bool) -> None:
