@@ -24,6 +24,8 @@ _SLASH = "--"
 _SETTINGS = "settings.json"
 """It needs this file, though these harnesses keep their settings in code."""
 _MEMORY = Path("/dev/shm")
+_FEWEST_EVALUATIONS = 3
+"""Where the budget would not pay for so many on all tasks, it works on the dev tasks alone."""
 _PRICE = 1e-5
 _CASE = re.compile(r"^  (\S+): (\[.*?\]) turns=", re.M)
 
@@ -82,14 +84,17 @@ class _Evaluator:
 def optimise(
     arena: Arena, *, trials: int = 2, confirm: bool = False, all_tasks: bool = True
 ) -> dict[str, str]:
-    tasks = arena.dev + arena.gate if all_tasks else arena.dev
+    tasks = arena.dev + arena.gate
+    if not all_tasks or (arena.ask and arena.budget < _FEWEST_EVALUATIONS * trials * len(tasks)):
+        tasks = arena.dev
     config = OptimizerConfig(
         evolve_cases=[task for task in tasks if task not in arena.solid],
         guard_cases=[task for task in tasks if task in arena.solid],
         budget_usd=1e9,
         trials=trials,
         max_rounds=100,
-        max_stall=100,
+        max_stall=OptimizerConfig.max_stall if arena.ask else 100,  # a round with no valid edit is free
+        stall_minutes=1e6,
         cost_band=True,
         confirm=confirm,
         prune=True,
