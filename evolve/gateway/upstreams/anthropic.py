@@ -11,7 +11,7 @@ from evolve.gateway.upstreams.sender import Sender
 
 
 class AnthropicUpstream:
-    """The SDK gives the address and the headers. Sending through it too would double a call's cost here."""
+    """The SDK gives the address and the headers. Sending through it too adds half to a call's cost here."""
 
     def __init__(self, base_url: str | None, timeout: float) -> None:
         self._client = anthropic.Anthropic(api_key="none", base_url=base_url and base_url.removesuffix("/v1"))
