@@ -6,7 +6,7 @@ import os
 import struct
 import tempfile
 import zlib
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
 
 import pytest
@@ -17,6 +17,8 @@ from evolve.errors import InputError, OutageError
 from evolve.gateway import Budget, Gateway, resolve_model
 from evolve.gateway.protocols import messages
 from evolve.gateway.sockets import socket_folder
+from evolve.gateway.upstreams import openai as openai_upstream
+from evolve.gateway.upstreams.sender import Sender
 from evolve.settings import Settings
 from evolve.tomlfile import parse_toml
 from tests.gateway.client import CHAT, asking, post, request, say
@@ -211,6 +213,18 @@ def test_the_local_model_starts_once_at_first_use_and_alone_gets_the_seed(provid
         say(remote)
     assert [request.body.get("seed") for request in provider.requests] == [70, 71, 0, None]
     assert (events, session.recording.cost_usd) == (["started", "stopped"], 0)
+
+
+@pytest.mark.parametrize(("toml", "seconds"), [("", 3600), ("[model]\ntimeout_seconds = 600", 600)])
+def test_the_local_model_has_an_hour_for_a_reply_unless_told_otherwise(provide, monkeypatch, toml, seconds):
+    provider, given = provide(), []
+    server = local_model.LocalServer("local", f"{provider.url}/v1", "local-key")
+    monkeypatch.setattr(local_model, "serve", lambda name, *, slots: nullcontext(server))
+    monkeypatch.setattr(openai_upstream, "Sender", lambda url, time: given.append(time) or Sender(url, time))
+    settings = settings_of(toml)
+    with Gateway(settings, Budget(settings.budget)) as gateway:
+        gateway.check()
+    assert given == [seconds]
 
 
 def test_a_local_model_that_cannot_start_stops_the_work(monkeypatch):

@@ -11,6 +11,9 @@ from evolve.gateway.upstreams.openai import OpenAIUpstream, base_url_of
 
 __all__ = ["Received", "Upstream", "open_upstream"]
 
+_LOCAL_TIMEOUT = 3600
+"""The local model says nothing until its reply is whole, and a busy CPU reads a few tokens a second."""
+
 
 async def open_upstream(model: ResolvedModel, slots: int) -> Upstream:
     timeout = model.settings.timeout_seconds
@@ -19,7 +22,8 @@ async def open_upstream(model: ResolvedModel, slots: int) -> Upstream:
     if model.provider == "local":
         from evolve.gateway.upstreams.local import LocalUpstream
 
-        local = LocalUpstream(model.name, slots, timeout)
+        is_chosen = "timeout_seconds" in model.settings.model_fields_set
+        local = LocalUpstream(model.name, slots, timeout if is_chosen else _LOCAL_TIMEOUT)
         try:
             await local.ready()
         except BaseException:
