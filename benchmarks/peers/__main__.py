@@ -17,6 +17,7 @@ from evolve.gate import rate_interval
 Row = dict[str, Any]
 
 _TITLES = {"nothing": "Nothing to gain", "planted": "Planted faults", "ablations": "What each part is worth"}
+_SEEDS = {"nothing": 400, "planted": 100, "ablations": 20}
 _MEANS = {
     "rollouts": "rollouts",
     "live_calls": "live calls",
@@ -54,7 +55,7 @@ def cells(rows: Sequence[Row]) -> dict[str, str]:
 def _options() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("tables", nargs="*", default=["nothing", "planted"], help=", ".join(TABLES))
-    parser.add_argument("--seeds", type=int, help="default: 400 with nothing to gain, otherwise 20")
+    parser.add_argument("--seeds", type=int, help=f"default: {_SEEDS}")
     parser.add_argument("--only", action="append", help="run just this row; may be repeated")
     parser.add_argument("--keep", type=Path, help="add each run to this file, and reuse those in it")
     options = parser.parse_args()
@@ -71,7 +72,7 @@ def main() -> None:
         for row in map(json.loads, options.keep.read_text().splitlines()):
             kept[row["table"], row["name"]][row["seed"]] = row
     for table in options.tables:
-        count = (400 if table == "nothing" else 20) if options.seeds is None else options.seeds
+        count = _SEEDS[table] if options.seeds is None else options.seeds
         lines = []
         for name, contestant in TABLES[table].items():
             rows = kept[table, name]

@@ -6,7 +6,7 @@ the other tasks then drowns what it does to a few.
 
 from collections import Counter
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from evolve.evolution.dev import Contrast, DevSplit, Draw
 from evolve.harness import Harness
@@ -18,8 +18,9 @@ _MOST_FAILURES, _MOST_RETESTED = 12, 6
 _SECOND_CHANCES = 2
 """A failure was luck if the harness then passes so many times in a row."""
 _CONFIRMED, _REFUTED = 2.8, -1.4
-"""Bounds on the fresh pairs won, less those lost, less `_TOLL` for each pair."""
-_TOLL = 0.12
+"""Bounds on the evidence: the fresh pairs won, less those lost, less a toll for each tie."""
+_TOLL_ON_FAILURE, _TOLL_ON_PASS = 0.35, 0.08
+"""A fix would not fail where the parent does. That both pass says little."""
 _MOST_PAIRS = 36
 _NO_ROOM = 3
 """A task on which the parent passes so many first pairs has nothing to show."""
@@ -32,22 +33,25 @@ _BREAK = 0.4
 class Retest:
     """The fresh pairs on the tasks that a mutant had won once."""
 
-    tasks: list[Task]
+    leads: Counter[Task] = field(default_factory=Counter)
     pairs: int = 0
-    lead: int = 0
-    """Pairs won less pairs lost. A finding that goes away wins a pair too."""
+    wins: int = 0
+    """A finding that goes away wins a pair too."""
     losses: int = 0
     gain: float = 0.0
+    evidence: float = 0.0
 
-    def add(self, pair: Contrast) -> None:
+    def add(self, task: Task, pair: Contrast, *, parent_passed: bool) -> None:
+        self.leads[task] += pair.sign
         self.pairs += 1
-        self.lead += pair.sign
+        self.wins += pair.sign > 0
         self.losses += pair.sign < 0
         self.gain += pair.gain
+        self.evidence += pair.sign or -(_TOLL_ON_PASS if parent_passed else _TOLL_ON_FAILURE)
 
     @property
-    def evidence(self) -> float:
-        return self.lead - _TOLL * self.pairs
+    def mended(self) -> list[Task]:
+        return [task for task, lead in self.leads.items() if lead > 0]
 
     @property
     def is_confirmed(self) -> bool:
@@ -115,17 +119,16 @@ def _sign_test(
     dev: DevSplit, mutant: Harness, parent: Harness, findings: Findings, tasks: list[Task], first: int = 0
 ) -> Retest:
     """It only chooses what to gate, so its bounds are loose."""
-    test, number = Retest(tasks), 0
-    leads: Counter[Task] = Counter()
+    test, number = Retest(), 0
     roomy: set[Task] = set()
     while tasks and test.pairs < _MOST_PAIRS and _REFUTED < test.evidence < _CONFIRMED:
         for draw, result in _pairs(dev, mutant, parent, tasks, first + number, findings).items():
-            leads[draw[0]] += result.sign
-            test.add(result)
-            if result.sign > 0 or dev.reward(parent, draw) != 1:
+            passed = dev.reward(parent, draw) == 1
+            test.add(draw[0], result, parent_passed=passed)
+            if result.sign > 0 or not passed:
                 roomy.add(draw[0])
         number += 1
-        tasks = [task for task in tasks if leads[task] >= 0 and (task in roomy or number < _NO_ROOM)]
+        tasks = [task for task in tasks if test.leads[task] >= 0 and (task in roomy or number < _NO_ROOM)]
     return test
 
 

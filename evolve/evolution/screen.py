@@ -43,7 +43,18 @@ def race(dev: DevSplit, parent: Candidate, mutants: Sequence[Candidate]) -> list
         hopeful.sort(key=lambda mutant: -results[mutant].merit)
         racing = hopeful[: max(_FEWEST_KEPT, math.ceil(len(hopeful) / 2))] if size < len(dev.draws) else []
         size *= 2
+    for winner in winners:
+        _note_exact_gain(dev, parent, winner)
     return sorted(winners, key=lambda mutant: -contrast(dev, mutant, parent).merit)
+
+
+def _note_exact_gain(dev: DevSplit, parent: Candidate, winner: Candidate) -> None:
+    """A gain on forks needs no retest. It must outlast rollouts in which its fault happens not to show."""
+    edit, pair = winner.edits[-1], (winner.harness, parent.harness)
+    if edit.origin != "codemod" and contrast(dev, winner, parent).forked:
+        won = [draw[0] for draw in dev.draws if dev.contrast(*pair, draws=[draw]).gain > 0]
+        if won:
+            dev.confirmed[edit.key] = list(dict.fromkeys(won))
 
 
 def _run_rung(dev: DevSplit, parent: Candidate, mutants: Sequence[Candidate], size: int) -> None:
@@ -58,9 +69,9 @@ def _repeats(dev: DevSplit, parent: Candidate, mutant: Candidate) -> bool:
     test = retest.retest_wins(dev, mutant.harness, parent.harness, targets(mutant, parent))
     if test.is_confirmed:
         if test.gain > 0 and len(mutant.edits) == len(parent.edits) + 1:
-            dev.confirmed[mutant.edits[-1].key] = test.tasks
+            dev.confirmed[mutant.edits[-1].key] = test.mended
         return True
-    if test.lead >= _BROAD_LEAD and not test.losses and _on_all_of_dev(dev, parent, mutant).is_clearly_better:
+    if test.wins >= _BROAD_LEAD and not test.losses and _on_all_of_dev(dev, parent, mutant).is_clearly_better:
         return True
     _run_rung(dev, parent, [mutant], FIRST_RUNG)  # it may yet be a saving
     if contrast(dev, mutant, parent).token_ratio > CLEARLY_CHEAPER:
@@ -95,9 +106,7 @@ def cut_down(dev: DevSplit, bundle: Candidate) -> Candidate:
 
 def _matters(dev: DevSplit, bundle: Candidate, edit: Edit) -> bool:
     lesser = bundle.without(edit).harness
-    if edit.key in dev.confirmed and retest.falls_behind(
-        dev, lesser, bundle.harness, dev.confirmed[edit.key]
-    ):
+    if retest.falls_behind(dev, lesser, bundle.harness, dev.confirmed.get(edit.key, ())):
         return True
     solved = dev.scored(bundle.harness)
     draws = dev.telling_first(bundle.champion, [edit.finding])

@@ -19,9 +19,9 @@ log = logging.getLogger(__name__)
 Check = Callable[[Harness, Harness, Edit], str | None]
 """Given a parent, its mutant and the edit, says why the mutant must not be run."""
 
-_PATIENCE = 12
+_PATIENCE = 16
 """So many mutants in a row with no progress end the work with one group of proposers."""
-_EMPTY_ROUND = 3
+_EMPTY_ROUND = 4
 """A round in which a model only repeats itself counts as so many of them."""
 _MOST_MISSES = 4
 """After so many edits for it, a finding that is still there makes way for the other failures."""
@@ -40,6 +40,8 @@ class Search:
         self._seen = [self.champion]
         self._proposed: set[tuple[str, str]] = set()
         self._no_use_alone: list[Edit] = []
+        self._left_over: list[Edit] = []
+        """Winners that missed the last merge, to race again on the new parent."""
         self._fruitless = 0
         self._aimed_at: Counter[str | None] = Counter()
         self._weaknesses: dict[str, list[Finding]] = {}
@@ -77,13 +79,14 @@ class Search:
             parent.harness, findings, self._dev.traces(parent.harness), self._archive.tried(), self._measure
         )
         mutants: list[Candidate] = []
-        for edit in (edit for proposer in proposers for edit in proposer.propose(brief)):
+        left_over, self._left_over = self._left_over, []
+        for edit in (*left_over, *(edit for proposer in proposers for edit in proposer.propose(brief))):
             if edit.origin == "model":
                 self._aimed_at[edit.finding] += 1
                 if edit.finding and self._aimed_at[edit.finding] == _MOST_MISSES:
                     self._fruitless = 0
             # A model's edit that lost by luck gets another chance on a better parent, should it come again.
-            attempt = edit.key, parent.harness.hash if edit.origin == "model" else ""
+            attempt = edit.key, parent.harness.hash if edit.origin == "model" or edit in left_over else ""
             if attempt in self._proposed:
                 continue
             self._proposed.add(attempt)
@@ -104,6 +107,8 @@ class Search:
         losers = [mutant.edits[-1] for mutant in mutants if mutant not in winners]
         self._no_use_alone += [edit for edit in losers if edit.origin == "codemod"]
         self.best = self._merge(winners, parent) or self._together(parent) or parent
+        if self.best is not parent:
+            self._left_over = [w.edits[-1] for w in winners if w.edits[-1] not in self.best.edits]
         self._fruitless += len(mutants) or (_EMPTY_ROUND if self._aimed_at else _PATIENCE)
         if self.best is not parent:
             self._fruitless = 0

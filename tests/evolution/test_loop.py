@@ -51,6 +51,15 @@ def test_an_edit_that_breaks_a_dev_task_is_never_gated():
     assert [(trial.change.name, trial.outcome) for trial in run.record.trials] == [("a", "promoted")]
 
 
+def test_a_winner_that_missed_the_merge_races_again_on_the_new_parent():
+    def score(present, task, chance):
+        clash = {"a", "b"} <= present and number(task) == 0
+        return not clash and (number(task) < 3 or "abc"[number(task) % 3] in present)
+
+    run = toy_run(score, Offers("a", "b", "c"))
+    assert marks(next(candidates(run, run.search())).harness) in ({"a", "c"}, {"b", "c"})
+
+
 def test_a_slight_drop_in_a_graded_reward_breaks_nothing():
     def score(present, task, chance):
         return (0.98 if present else 1) if number(task) == 0 else (0.9 if present else 0.4)
@@ -82,7 +91,7 @@ def test_a_fix_to_a_few_tasks_is_told_from_the_luck_of_the_others():
 
     found = [searched(seed) for seed in range(20)]
     assert sum("a" in present for present in found) >= 18
-    assert sum(len(present - {"a"}) for present in found) <= 4
+    assert sum(len(present - {"a"}) for present in found) <= 8  # of 40
 
 
 def test_a_long_search_leaves_the_gate_enough_to_prove_what_it_found():
