@@ -107,11 +107,11 @@ class Search:
         losers = [mutant.edits[-1] for mutant in mutants if mutant not in winners]
         self._no_use_alone += [edit for edit in losers if edit.origin == "codemod"]
         self.best = self._merge(winners, parent) or self._together(parent) or parent
-        if self.best is not parent:
-            self._left_over = [w.edits[-1] for w in winners if w.edits[-1] not in self.best.edits]
-        self._fruitless += len(mutants) or (_EMPTY_ROUND if self._aimed_at else _PATIENCE)
-        if self.best is not parent:
+        if self.best is parent:
+            self._fruitless += len(mutants) or (_EMPTY_ROUND if self._aimed_at else _PATIENCE)
+        else:
             self._fruitless = 0
+            self._left_over = [w.edits[-1] for w in winners if w.edits[-1] not in self.best.edits]
 
     @property
     def has_a_gain(self) -> bool:
@@ -162,8 +162,10 @@ class Search:
     def _merge(self, winners: Sequence[Candidate], parent: Candidate) -> Candidate | None:
         """All the winners together, less any that breaks a task; failing that, the best one alone."""
         merged = parent.with_edits(winner.edits[-1] for winner in winners)
-        if merged is parent or self._is_better(merged, parent):
-            return None if merged is parent else merged
+        if merged is parent:
+            return None
+        if self._is_better(merged, parent):
+            return merged
         broken = retest.broken_tasks(self._dev, merged.harness, parent.harness)
         sound = [w for w in winners if not retest.broken_tasks(self._dev, w.harness, parent.harness, broken)]
         if len(sound) < len(winners):
