@@ -22,10 +22,6 @@ def printable(text: str) -> str:
     return _CONTROL.sub(lambda found: found[0].encode("unicode_escape").decode(), text)
 
 
-def counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'s' * (number != 1)}"
-
-
 @cache
 def console(*, stderr: bool = False) -> "Console":
     """A console with markup off, so that users' text stays text. Style with `rich.text.Text`."""

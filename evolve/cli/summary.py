@@ -2,6 +2,7 @@
 
 from typing import TYPE_CHECKING
 
+from evolve import words
 from evolve.cli import output
 
 if TYPE_CHECKING:
@@ -23,7 +24,7 @@ def show_summary(summary: "Summary") -> None:
     spent = summary.spent
     cost = "price unknown" if spent.usd is None else f"${spent.usd:.2f}"
     calls = f"{spent.live_calls} live and {spent.replayed_calls} replayed model calls"
-    _row("Spent", f"{output.counted(spent.rollouts, 'rollout')}, {calls}, {cost}, {spent.minutes:.1f} min")
+    _row("Spent", f"{words.count(spent.rollouts, 'rollout')}, {calls}, {cost}, {spent.minutes:.1f} min")
     was = f" (was {summary.champion_before})" if summary.champion != summary.champion_before else ""
     _row("Champion", f"version {summary.champion}{was}, in harness_variants/champion")
     _row("Next", "\n".join(f"{command:<20}{purpose}" for command, purpose in _next_commands(summary)))

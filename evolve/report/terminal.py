@@ -10,7 +10,7 @@ from rich.text import Text
 
 from evolve.diagnosis import Analysis, Difference, Finding
 from evolve.report import wording
-from evolve.report.wording import count
+from evolve.words import count
 
 MOST_DETAILED = 5
 MOST_ROWS = 10

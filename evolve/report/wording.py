@@ -5,6 +5,7 @@ from collections.abc import Callable
 from evolve.diagnosis import Analysis, Finding
 from evolve.diagnosis.changes import Change
 from evolve.diagnosis.summary import Summary
+from evolve.words import count
 
 RATES = {
     "pass_rate": "Pass rate",
@@ -19,10 +20,6 @@ BASES = {
 }
 HARMLESS = "Not clearly more common in failures than in passes, so not weaknesses:"
 UNGRADED = "No run has an outcome, so there is no pass rate. Give outcomes with --outcomes FILE."
-
-
-def count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
 def spaced(name: str) -> str:

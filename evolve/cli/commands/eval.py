@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from evolve import words
 from evolve.cli import output
 
 if TYPE_CHECKING:
@@ -106,7 +107,7 @@ def _show(rollouts: "list[Rollout]", spent: "Spend") -> None:
 
     show_rollouts(rollouts)
     scored = sum(rollout.reward is not None for rollout in rollouts)
-    rate, counted = pass_rate(rollouts), output.counted(scored, "task")
+    rate, counted = pass_rate(rollouts), words.count(scored, "task")
     unscored = f"; {len(rollouts) - scored} unscored and left out" if scored < len(rollouts) else ""
     output.say()
     output.say(
@@ -114,7 +115,7 @@ def _show(rollouts: "list[Rollout]", spent: "Spend") -> None:
         "bold",
     )
     cost = "price unknown" if spent.usd is None else f"${spent.usd:.2f}"
-    output.say(f"{output.counted(spent.live_calls, 'model call')}, {spent.tokens:,} tokens, {cost}.")
+    output.say(f"{words.count(spent.live_calls, 'model call')}, {spent.tokens:,} tokens, {cost}.")
     if failed := next((rollout for rollout in rollouts if rollout.id and rollout.reward != 1), None):
         if failed.error:
             output.say(f"{failed.task}: {failed.error.splitlines()[-1]}")

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from evolve import words
 from evolve.cli import output
 
 if TYPE_CHECKING:
@@ -52,10 +53,10 @@ def _show(checkup: "Checkup") -> None:
     output.say(headline, "bold red" if checkup.outcome == "dropped" else "bold")
     if checkup.outages_left_out:
         details.append(
-            f"Left out, since an outage ended them: {output.counted(checkup.outages_left_out, 'run')}."
+            f"Left out, since an outage ended them: {words.count(checkup.outages_left_out, 'run')}."
         )
     if checkup.undated:
-        runs = output.counted(checkup.undated, "run")
+        runs = words.count(checkup.undated, "run")
         details.append(f"Dated by their files, since they hold no time: {runs}. See --before.")
     for line in details:
         output.say(f"  {line}")

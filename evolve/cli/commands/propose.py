@@ -5,6 +5,7 @@ from typing import Annotated
 
 import typer
 
+from evolve import words
 from evolve.cli import output
 
 
@@ -48,7 +49,7 @@ def register(app: typer.Typer) -> None:
             output.say(f"  {mutant.hypothesis}")
             output.say(f"  Edits {', '.join(mutant.edited)}.")
             if mutant.added:
-                files = output.counted(len(mutant.added), "file")
+                files = words.count(len(mutant.added), "file")
                 output.say(f"  Adds {files} under {Path(mutant.added[0]).parent}/.")
             for note in mutant.notes:
                 output.say(f"  {note}")

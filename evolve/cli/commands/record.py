@@ -5,6 +5,7 @@ from typing import Annotated
 
 import typer
 
+from evolve import words
 from evolve.cli import output
 
 
@@ -23,7 +24,7 @@ def record(
 
     rollout = evaluation.record(Workspace.open(), command, echo=(sys.stderr if json else sys.stdout).buffer)
     short = rollout.id[:10]
-    calls = output.counted(rollout.live_calls, "model call")
+    calls = words.count(rollout.live_calls, "model call")
     output.note(f"Recorded {calls} as {short}; exit status {rollout.exit_code}.", "bold")
     if rollout.cause.is_outage and rollout.error:
         raise OutageError(rollout.error)

@@ -4,6 +4,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from evolve import words
 from evolve.cli import output
 
 if TYPE_CHECKING:
@@ -81,7 +82,7 @@ def _show_replay(replay: "Replay", json: bool) -> None:
         output.say("Identical." if replay.identical else f"Not identical. {replay.difference}", "bold")
         reward = f"; reward {reward_text(rollout.reward)}" if rollout.task else ""
         output.say(
-            f"{output.counted(rollout.replayed_calls, 'call')} replayed, {rollout.live_calls} live{reward}."
+            f"{words.count(rollout.replayed_calls, 'call')} replayed, {rollout.live_calls} live{reward}."
         )
 
 
