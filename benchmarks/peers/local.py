@@ -102,7 +102,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--workspace", type=Path, default=ROOT, help="default: the example")
     parser.add_argument("--folder", type=Path, default=ROOT / "mlruns" / "comparison", help="for its state")
-    parser.add_argument("--rollouts", type=int, default=140, help="for each optimiser")
+    parser.add_argument("--rollouts", type=int, default=200, help="for each optimiser")
     parser.add_argument("--trials", type=int, default=3, help="pairs on each audit task, to score a winner")
     parser.add_argument("--only", action="append", choices=["evolve", *PEERS], help="may be repeated")
     options = parser.parse_args()
