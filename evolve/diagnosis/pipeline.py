@@ -17,7 +17,7 @@ from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from evolve import traces
+from evolve import machine, traces
 from evolve.diagnosis.analysis import Analysis, SkippedFile, conclude
 from evolve.diagnosis.excerpts import clean, quote
 from evolve.diagnosis.run_report import RunReport, examine
@@ -114,8 +114,7 @@ def _examine_all(files: list[Path], table: "Outcomes | None", workers: int | Non
 
 
 def usable_cores() -> int:
-    cores = len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
-    return min(cores, MOST_WORKERS)
+    return min(machine.cores(), MOST_WORKERS)
 
 
 def _prepare_worker() -> None:

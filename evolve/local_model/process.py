@@ -10,6 +10,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 
+from evolve import machine
 from evolve.errors import InputError, OutageError
 from evolve.local_model.weights import DEFAULT_MODEL, fetch_model
 
@@ -70,7 +71,7 @@ def serve(name: str | None = None, *, slots: int = 1) -> Iterator[LocalServer]:
 
 
 def _usable_cores() -> int:
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    cores = machine.cores()
     # On a larger machine half are hyper-threads, which do not help, and memory is the limit anyway.
     return min(max(cores // 2, min(cores, 4)), 16)
 

@@ -7,6 +7,7 @@ import time
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import AbstractContextManager, ExitStack
 from pathlib import Path
+from threading import Semaphore
 from typing import TYPE_CHECKING
 
 from evolve.errors import InputError
@@ -36,6 +37,7 @@ class Box:
         gateway_socket: Path | None,
         another: Callable[[], AbstractContextManager[Link]],
         stack: ExitStack,
+        cores: Semaphore,
     ) -> None:
         self.workdir = link.prepared.workdir
         self._link = link
@@ -43,6 +45,7 @@ class Box:
         self._gateway = gateway_socket
         self._another = another
         self._stack = stack
+        self._cores = cores
         self._services: list[Service] = []
         self._states: dict[str, dict[str, bytes]] = {}
         self._wrecked: Completed | None = None
@@ -88,7 +91,12 @@ class Box:
         `grace()` gives the extra seconds granted so far. `talk` gets each line of standard output; a reply
         is written as a line to standard input, and an empty one closes it. Replying stops the clock.
         """
-        return self._run(command, env, layout.AGENT_PYTHON, self._gateway, timeout, grace, talk)
+        # Agents take turns to start, off the clock. Started all at once, they would share the cores while
+        # their time ran, then all wait for the model together, and do the same again in every wave.
+        with ExitStack() as turn:
+            turn.enter_context(self._cores)
+            python = layout.AGENT_PYTHON
+            return self._run(command, env, python, self._gateway, timeout, grace, talk, turn.close)
 
     def run_solution(self, timeout: float, *, env: Mapping[str, str] | None = None) -> Completed:
         folder = self._task.path / "solution"
@@ -158,6 +166,7 @@ class Box:
         timeout: float,
         grace: Callable[[], float] = _no_grace,
         talk: Talk | None = None,
+        on_started: Callable[[], None] = lambda: None,
     ) -> Completed:
         if self._wrecked:
             return self._wrecked
@@ -167,7 +176,7 @@ class Box:
         env = {**self._task.config.environment.env, **env}
         self._link.start(command, env, python, port=port, talks=talk is not None)
         try:
-            return self._link.wait(timeout, grace, talk)
+            return self._link.wait(timeout, grace, talk, on_started)
         except LinkError as error:
             if self._untouched and isinstance(error, RefusedError):
                 raise SandboxError(

@@ -24,6 +24,7 @@ KILLED = 137
 _PATIENCE = 120.0
 _DISK_LOOK_SECONDS = 5.0
 _GRACE_LOOK_SECONDS = 0.1
+_LONGEST_START_SECONDS = 5.0
 _ENV = {"LANG": "C.UTF-8", "PYTHONUNBUFFERED": "1", "PYTHONHASHSEED": "0", "PYTHONDONTWRITEBYTECODE": "1"}
 
 
@@ -151,8 +152,17 @@ class Link:
     def forward_to(self, gateway: Path | None) -> None:
         self.wire.connect = lambda: _connect(gateway) if gateway else None
 
-    def wait(self, timeout: float, grace: Callable[[], float], talk: Talk | None = None) -> Completed:
-        """Follow the running command to its end. After that no process is left in the sandbox."""
+    def wait(
+        self,
+        timeout: float,
+        grace: Callable[[], float],
+        talk: Talk | None = None,
+        on_started: Callable[[], None] = lambda: None,
+    ) -> Completed:
+        """Follow the running command to its end. After that no process is left in the sandbox.
+
+        `on_started` is called, perhaps often, once the command first waits for something or is slow to.
+        """
         outputs = {wire.STDOUT: Output(self.limits.output), wire.STDERR: Output(self.limits.output)}
         started = time.monotonic()
         next_look = started + _DISK_LOOK_SECONDS
@@ -169,15 +179,16 @@ class Link:
                 if self.instance.disk_used() > self.limits.disk:
                     self.send(wire.KILL, limit="disk")
                 next_look = time.monotonic() + max(_DISK_LOOK_SECONDS, 20 * (time.monotonic() - now))
-            kind, payload = self.receive(left if 0 < left < _GRACE_LOOK_SECONDS else _GRACE_LOOK_SECONDS) or (
-                None,
-                b"",
-            )
+            patience = left if 0 < left < _GRACE_LOOK_SECONDS else _GRACE_LOOK_SECONDS
+            kind, payload = self.receive(patience) or (None, b"")
+            if kind == wire.STARTED or now - started > _LONGEST_START_SECONDS:
+                on_started()
             if kind == wire.EXITED:
                 return _completed(payload.decode(), time.monotonic() - started, *outputs.values())
             if kind is not None and kind in outputs:
                 outputs[kind].add(payload)
             if talk and kind == wire.STDOUT:
+                on_started()  # the reply may take long
                 started += self._converse(talk, outputs[wire.STDOUT].lines(payload))
 
     def _converse(self, talk: Talk, lines: list[str]) -> float:

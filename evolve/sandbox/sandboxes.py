@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import threading
 from collections.abc import Iterable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
+from evolve import machine
 from evolve.errors import EvolveError, InputError
 from evolve.sandbox import cache, host, layout
 from evolve.sandbox.backend import Backend, Limits, Mount, Prepared, has_image
@@ -40,6 +41,7 @@ class Sandboxes:
         self._hidden: dict[tuple[object, ...], list[str]] = {}
         self._locks: dict[object, threading.Lock] = {}
         self._links: set[Link] = set()
+        self._cores = threading.Semaphore(machine.cores())
         self._starting = 0
         self._changed = threading.Condition()
         self._closed = False
@@ -94,9 +96,10 @@ class Sandboxes:
         with ExitStack() as stack:
             link = stack.enter_context(self._start(backend, prepared, self._limits(task), hidden))
             link.set_up(files if files.is_dir() and not prepared.in_image else None, task.instruction)
-            yield Box(
-                link, task, gateway_socket, lambda: self._bare(self._backend(None), task.path.parent), stack
-            )
+            yield Box(link, task, gateway_socket, lambda: self._for_service(task), stack, self._cores)
+
+    def _for_service(self, task: Task) -> AbstractContextManager[Link]:
+        return self._bare(self._backend(None), task.path.parent)
 
     def _backend(self, task: Task | None) -> Backend:
         backends = self._backends

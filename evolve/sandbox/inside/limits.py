@@ -12,6 +12,12 @@ def processes() -> list[str]:
     return [name for name in os.listdir("/proc") if name.isdigit() and name != "1"]
 
 
+def any_busy(pids: list[str]) -> bool:
+    """Whether one of them computes, or waits for a core or the disk."""
+    states = (_read(f"/proc/{pid}/stat").rpartition(b") ")[2][:1] for pid in pids)
+    return any(state in (b"R", b"D") for state in states)
+
+
 def disk_used(folders: list[str]) -> int:
     usage = [os.statvfs(folder) for folder in folders]
     return sum((fs.f_blocks - fs.f_bfree) * fs.f_frsize + (fs.f_files - fs.f_ffree) * _INODE for fs in usage)

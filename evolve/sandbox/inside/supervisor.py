@@ -36,6 +36,7 @@ class Supervisor:
         self.disk_ceiling = 0
         self.oom_kills = 0
         self.next_look = 0.0
+        self.starting = False
 
     def serve(self) -> None:
         handlers = {
@@ -131,6 +132,7 @@ class Supervisor:
         self.disk_ceiling = limits.disk_used(plan["scratch"]) + plan["disk"]
         self.oom_kills = limits.oom_kills()
         self.next_look = time.monotonic() + _WATCH_SECONDS
+        self.starting = True
         self.pid = command.start(argv, env, plan["workdir"], fds, hard)
         for fd in fds:
             os.close(fd)
@@ -190,6 +192,9 @@ class Supervisor:
         return bool(data)
 
     def _watch(self) -> None:
+        if self.starting and self._has_started():
+            self.starting = False
+            self.wire.send(wire.STARTED)
         if (code := command.reap(self.pid)) is not None:
             killed = code != 0 and limits.oom_kills() > self.oom_kills
             self._finish(code, "memory" if killed else "disk" if self._over_disk() else "")
@@ -202,6 +207,12 @@ class Supervisor:
             elif self._over_disk():
                 self.kill("disk")
             self.next_look = time.monotonic() + _WATCH_SECONDS
+
+    def _has_started(self) -> bool:
+        """Whether the command has called the gateway, or waits for something else."""
+        if self.wire.accepted:
+            return True
+        return time.monotonic() >= self.next_look and not limits.any_busy(limits.processes())
 
     def _over_disk(self) -> bool:
         return limits.disk_used(self.plan["scratch"]) > self.disk_ceiling

@@ -15,7 +15,7 @@ OPEN, DATA, END, DROP = range(4)
 # Requests, from evolve. Their payload is marshalled; nothing that comes back is.
 SET_UP, PUT, SEAL, CLEAN, RUN, KILL, FETCH, PROBE = range(4, 12)
 # Answers, from the supervisor.
-DONE, FAILED, STDOUT, STDERR, FILE, EXITED = range(12, 18)
+DONE, FAILED, STDOUT, STDERR, FILE, EXITED, STARTED = range(12, 19)
 
 STDIN = 0
 """The stream that leads to the command's standard input. Connections are numbered from 1."""
@@ -46,11 +46,11 @@ class Wire:
         self.connect: Callable[[], int | None] = lambda: None
         """...where this says what they lead to."""
         self.readers: dict[int, Callable[[], object]] = {}
+        self.accepted = 0
         self._source, self._sink, self._unwrap = source, sink, unwrap
         self._incoming = bytearray()
         self._outgoing = bytearray()
         self._streams: dict[int, _Stream] = {}
-        self._opened = 0
         os.set_blocking(source, False)
         os.set_blocking(sink, False)
 
@@ -137,9 +137,9 @@ class Wire:
             fd, _ = listener._accept()  # type: ignore[attr-defined]
         except OSError:
             return
-        self._opened += 1
-        self.attach(self._opened, fd)
-        self.send(OPEN, stream=self._opened)
+        self.accepted += 1
+        self.attach(self.accepted, fd)
+        self.send(OPEN, stream=self.accepted)
 
     def _deliver(self, kind: int, number: int, payload: bytes) -> None:
         if kind == OPEN:
