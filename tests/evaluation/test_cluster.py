@@ -2,6 +2,7 @@
 
 import secrets
 import threading
+from contextlib import suppress
 from importlib.util import find_spec
 
 import pytest
@@ -13,8 +14,9 @@ from evolve.gateway import Budget
 from evolve.harness import load_harness
 from evolve.settings import Workspace
 from evolve.tasks import load_tasks
+from tests.support.evolution import contents, looping_workspace
 from tests.support.provider import ScriptedProvider
-from tests.support.workspaces import AGENT, make_workspace, shell_model
+from tests.support.workspaces import AGENT, make_workspace, run_cli, shell_model
 
 pytestmark = [pytest.mark.system, pytest.mark.skipif(not find_spec("ray"), reason="needs the ray extra")]
 
@@ -96,11 +98,33 @@ def test_a_cluster_that_loses_a_node_gives_the_local_verdict(tmp_path, provider,
     assert len(kept) == local_spent.rollouts
 
 
+def test_the_run_command_promotes_on_a_cluster_what_it_promotes_here(tmp_path, provider, cluster):
+    here, there = (looping_workspace(tmp_path / name, provider) for name in ("here", "there"))
+    local = run_cli(here, "run", "--generations", 1, "--json").json
+    script, nodes = provider.reply, set()
+
+    def notes_the_busy_nodes(conversation):
+        nodes.update(node.node_id for node in cluster.worker_nodes if runs_a_sandbox(node))
+        return script(conversation)
+
+    provider.reply = notes_the_busy_nodes
+    remote = run_cli(there, "run", "--generations", 1, "--ray", cluster.address, "--json").json
+
+    assert len(nodes) == 2
+    [ours], [theirs] = local["candidates"], remote["candidates"]
+    assert (theirs["outcome"], theirs["operators"]) == ("promoted", ours["operators"])
+    assert contents(there / "harness_variants/champion") == contents(here / "harness_variants/champion")
+
+
 def runs_a_sandbox(node):
     import psutil  # Ray brings its own
 
     raylet = psutil.Process(node.all_processes["raylet"][0].process.pid)
-    return any(child.name() == "bwrap" for child in raylet.children(recursive=True))
+    for child in raylet.children(recursive=True):
+        with suppress(psutil.NoSuchProcess):
+            if child.name() == "bwrap":
+                return True
+    return False
 
 
 def test_a_wrong_address_is_refused_at_once(tmp_path, provider):
