@@ -162,7 +162,7 @@ def _compare_to_the_end(tasks: Sequence[str], run_pair: Any, **options: Any) -> 
 def _race_to_the_end(
     dev: DevSplit, parent: Candidate, mutants: Sequence[Candidate], race: Any = screen.race
 ) -> list[Candidate]:
-    dev.run("screen", [(mutant.harness, dev.draws) for mutant in mutants], parent.harness)
+    dev.screen([(mutant.harness, dev.draws) for mutant in mutants], parent.harness)
     return list(race(dev, parent, mutants))
 
 

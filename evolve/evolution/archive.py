@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 from evolve.evolution.candidate import Candidate
-from evolve.evolution.dev import Contrast
+from evolve.evolution.contrast import Contrast
 from evolve.evolution.records import Change, EditNote, RunRecord, Screened, Trial
 from evolve.files import load_state, save_state
 from evolve.harness import unified_diff

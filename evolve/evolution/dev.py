@@ -1,14 +1,14 @@
 """Measuring on the dev split, which is the only one that the search may see."""
 
-import math
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from statistics import fmean
 
 from evolve.causes import Owner
 from evolve.diagnosis import examine
 from evolve.evaluation import Evaluator, Rollout
+from evolve.evolution.contrast import Contrast
 from evolve.evolution.expense import charged
 from evolve.evolution.stage import Stage
 from evolve.harness import Harness
@@ -17,75 +17,21 @@ from evolve.traces import Trace
 
 Draw = tuple[Task, int]
 """A task and a trial number. Every harness meets the same injected faults in a draw."""
+Wanted = Sequence[tuple[Harness, Sequence[Draw]]]
 
-CLEARLY_CHEAPER = 0.8
-_FINDING_WEIGHT = 0.5
 _FEW_TASKS = 4
 
 
-@dataclass(frozen=True)
-class Contrast:
-    """A mutant beside its parent, on the draws that scored for both."""
+@dataclass
+class SearchNotes:
+    """What one search has concluded. A resumed run lacks earlier searches, so each starts with none."""
 
-    gains: tuple[float, ...]
-    shown: int
-    """In how many of the parent's rollouts the targeted findings show."""
-    remaining: int
-    """The same for the mutant."""
-    token_ratio: float
-    forked: bool
-    """Whether the mutant followed the recordings for a while, so that luck played little part."""
-
-    @property
-    def gain(self) -> float:
-        return round(sum(self.gains), 9)
-
-    @property
-    def mean_gain(self) -> float:
-        return self.gain / max(len(self.gains), 1)
-
-    @property
-    def finding_fell(self) -> bool:
-        return self.remaining < self.shown and 2 * self.remaining <= self.shown
-
-    @property
-    def merit(self) -> float:
-        """Reward, with part credit for a fault that went: mending one often just uncovers the next."""
-        return (self.gain + _FINDING_WEIGHT * (self.shown - self.remaining)) / max(len(self.gains), 1)
-
-    @property
-    def sign(self) -> int:
-        return (self.merit > 0) - (self.merit < 0)
-
-    @property
-    def is_clearly_worse(self) -> bool:
-        return self.gain < -self._luck
-
-    @property
-    def is_clearly_better(self) -> bool:
-        return self.gain > self._luck
-
-    @property
-    def is_beyond_doubt(self) -> bool:
-        return self.gain > 2 * self._luck
-
-    @property
-    def _luck(self) -> float:
-        """The standard deviation of the gain, if the two are alike."""
-        return math.sqrt(sum(gain**2 for gain in self.gains))
-
-    @property
-    def pays(self) -> bool:
-        return self.gain > 0 or (self.gain == 0 and self.token_ratio <= CLEARLY_CHEAPER)
-
-    @property
-    def mends(self) -> bool:
-        """Among fresh rollouts, a fault that went is firmer evidence than a pass or two lost to luck."""
-        return self.finding_fell and not self.forked and self.merit > 0
-
-    @property
-    def is_progress(self) -> bool:
-        return self.pays or self.mends or (self.gain == 0 and self.finding_fell)
+    unlucky: dict[str, set[Task]] = field(default_factory=lambda: defaultdict(set))
+    """By harness, the tasks that it failed and then passed again and again."""
+    confirmed: dict[str, list[Task]] = field(default_factory=dict)
+    """By key, each edit whose gain held in a retest, with the tasks that showed it."""
+    screened: dict[tuple[str, Draw], None] = field(default_factory=dict)
+    """Each harness and draw that was screened, in order."""
 
 
 class DevSplit:
@@ -93,22 +39,12 @@ class DevSplit:
         self.draws: list[Draw] = [(task, trial) for trial in range(trials) for task in tasks]
         self.is_small = len(tasks) <= _FEW_TASKS
         """Among so few tasks, a retest has nothing to single out."""
-        self.unlucky: dict[str, set[Task]] = defaultdict(set)
-        """By harness, the tasks that it failed and then passed again and again."""
-        self.confirmed: dict[str, list[Task]] = {}
-        """By key, each edit whose gain held in a retest, with the tasks that showed it."""
-        self._screened: dict[tuple[str, Draw], None] = {}
+        self.notes = SearchNotes()
         self._trials = trials
         self._evaluator = evaluator
         self._stage = stage
         self._rollouts: dict[str, dict[Draw, Rollout]] = defaultdict(dict)
         self._faults: dict[str, frozenset[str]] = {}
-
-    def begin_search(self) -> None:
-        """Forget all but the rollouts: a resumed run lacks earlier searches, and must choose alike."""
-        self.unlucky.clear()
-        self.confirmed.clear()
-        self._screened.clear()
 
     def spare(self, tasks: Iterable[Task], number: int) -> list[Draw]:
         """Draws beyond the usual ones, for retests. They count in nothing else."""
@@ -117,14 +53,15 @@ class DevSplit:
     def reward(self, harness: Harness, draw: Draw) -> float | None:
         return self._rollouts[harness.hash][draw].reward
 
-    def run(
-        self, label: str, wanted: Iterable[tuple[Harness, Iterable[Draw]]], parent: Harness | None = None
-    ) -> None:
+    def screen(self, wanted: Wanted, parent: Harness | None = None, *, label: str = "screen") -> None:
+        """As `run`, and its failures count towards `often_failed`."""
+        self.notes.screened |= {(harness.hash, draw): None for harness, draws in wanted for draw in draws}
+        self.run(label, wanted, parent)
+
+    def run(self, label: str, wanted: Wanted, parent: Harness | None = None) -> None:
         """Measure what is not known yet, each rollout as a fork of the parent's in that draw."""
         prefixes = self._rollouts[parent.hash] if parent else {}
         jobs = [(harness, draw) for harness, draws in wanted for draw in draws]
-        if label in ("dev", "screen"):
-            self._screened |= dict.fromkeys((harness.hash, draw) for harness, draw in jobs)
         missing = [(harness, draw) for harness, draw in jobs if draw not in self._rollouts[harness.hash]]
         if not missing:
             return
@@ -176,7 +113,7 @@ class DevSplit:
     def often_failed(self) -> list[Task]:
         """The tasks with several failures in this search that no fault of a harness explains."""
         failures: Counter[Task] = Counter()
-        for harness, draw in self._screened:
+        for harness, draw in self.notes.screened:
             rollout = self._rollouts[harness][draw]
             if rollout.reward not in (None, 1) and rollout.live_calls and rollout.owner is not Owner.HARNESS:
                 failures[draw[0]] += len(self._faults_of(rollout)) == 1  # its cause, and no symptom
@@ -194,7 +131,7 @@ class DevSplit:
 
     def traces(self, harness: Harness) -> list[Trace]:
         """Without the failures known to be luck, which no edit should chase."""
-        rollouts, unlucky = self.scored(harness), self.unlucky[harness.hash]
+        rollouts, unlucky = self.scored(harness), self.notes.unlucky[harness.hash]
         kept = (
             rollout for draw, rollout in rollouts.items() if rollout.reward == 1 or draw[0] not in unlucky
         )

@@ -8,7 +8,8 @@ from collections import Counter
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 
-from evolve.evolution.dev import Contrast, DevSplit, Draw
+from evolve.evolution.contrast import Contrast
+from evolve.evolution.dev import DevSplit, Draw
 from evolve.harness import Harness
 from evolve.tasks import Task
 
@@ -63,7 +64,7 @@ def retest_wins(dev: DevSplit, mutant: Harness, parent: Harness, findings: Findi
     tasks = stubborn_tasks(dev, parent, findings)
     worst = {draw[0]: draw for draw in reversed(dev.telling_first(parent, findings))}
     draws = [worst[task] for task in tasks if task in worst]
-    dev.run("screen", [(mutant, draws)], parent)
+    dev.screen([(mutant, draws)], parent)
     won = [
         draw[0]
         for draw in draws
@@ -111,7 +112,7 @@ def stubborn_tasks(dev: DevSplit, harness: Harness, findings: Findings) -> list[
         again = dev.spare(passing, number)
         dev.run("retest", [(harness, again)])
         passing = [draw[0] for draw in again if dev.reward(harness, draw) == 1]
-    dev.unlucky[harness.hash].update(passing)
+    dev.notes.unlucky[harness.hash].update(passing)
     return [task for task in failed if task not in passing]
 
 

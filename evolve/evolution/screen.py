@@ -6,7 +6,8 @@ from collections.abc import Sequence
 
 from evolve.evolution import retest
 from evolve.evolution.candidate import Candidate
-from evolve.evolution.dev import CLEARLY_CHEAPER, Contrast, DevSplit
+from evolve.evolution.contrast import CLEARLY_CHEAPER, Contrast
+from evolve.evolution.dev import DevSplit
 from evolve.mutation.edit import Edit
 
 log = logging.getLogger(__name__)
@@ -54,12 +55,12 @@ def _note_exact_gain(dev: DevSplit, parent: Candidate, winner: Candidate) -> Non
     if edit.origin != "codemod" and contrast(dev, winner, parent).forked:
         won = [draw[0] for draw in dev.draws if dev.contrast(*pair, draws=[draw]).gain > 0]
         if won:
-            dev.confirmed[edit.key] = list(dict.fromkeys(won))
+            dev.notes.confirmed[edit.key] = list(dict.fromkeys(won))
 
 
 def _run_rung(dev: DevSplit, parent: Candidate, mutants: Sequence[Candidate], size: int) -> None:
     rung = [(m.harness, dev.telling_first(parent.harness, targets(m, parent))[:size]) for m in mutants]
-    dev.run("screen", rung, parent.harness)
+    dev.screen(rung, parent.harness)
 
 
 def _repeats(dev: DevSplit, parent: Candidate, mutant: Candidate) -> bool:
@@ -69,7 +70,7 @@ def _repeats(dev: DevSplit, parent: Candidate, mutant: Candidate) -> bool:
     test = retest.retest_wins(dev, mutant.harness, parent.harness, targets(mutant, parent))
     if test.is_confirmed:
         if test.gain > 0 and len(mutant.edits) == len(parent.edits) + 1:
-            dev.confirmed[mutant.edits[-1].key] = test.mended
+            dev.notes.confirmed[mutant.edits[-1].key] = test.mended
         return True
     if test.wins >= _BROAD_LEAD and not test.losses and _on_all_of_dev(dev, parent, mutant).is_clearly_better:
         return True
@@ -87,11 +88,11 @@ def _on_all_of_dev(dev: DevSplit, parent: Candidate, mutant: Candidate) -> Contr
 
 def is_a_fluke(dev: DevSplit, finalist: Candidate) -> bool:
     """Of many inert edits, one passes its retest. A second retest costs far less than the gate would."""
-    if not all(edit.key in dev.confirmed for edit in finalist.edits):
+    if not all(edit.key in dev.notes.confirmed for edit in finalist.edits):
         return False
     if dev.contrast(finalist.harness, finalist.champion).is_beyond_doubt:
         return False
-    tasks = list(dict.fromkeys(task for edit in finalist.edits for task in dev.confirmed[edit.key]))
+    tasks = list(dict.fromkeys(task for edit in finalist.edits for task in dev.notes.confirmed[edit.key]))
     return retest.retest_again(dev, finalist.harness, finalist.champion, tasks).evidence < 0
 
 
@@ -106,7 +107,7 @@ def cut_down(dev: DevSplit, bundle: Candidate) -> Candidate:
 
 def _matters(dev: DevSplit, bundle: Candidate, edit: Edit) -> bool:
     lesser = bundle.without(edit).harness
-    if retest.falls_behind(dev, lesser, bundle.harness, dev.confirmed.get(edit.key, ())):
+    if retest.falls_behind(dev, lesser, bundle.harness, dev.notes.confirmed.get(edit.key, ())):
         return True
     solved = dev.scored(bundle.harness)
     draws = dev.telling_first(bundle.champion, [edit.finding])

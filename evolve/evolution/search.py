@@ -8,7 +8,7 @@ from evolve.diagnosis import Finding, diagnose
 from evolve.evolution import retest, screen
 from evolve.evolution.archive import Archive
 from evolve.evolution.candidate import Candidate
-from evolve.evolution.dev import DevSplit
+from evolve.evolution.dev import DevSplit, SearchNotes
 from evolve.evolution.front import pareto_front
 from evolve.evolution.records import Change, EditNote
 from evolve.harness import Harness
@@ -29,7 +29,7 @@ _MOST_MISSES = 4
 
 class Search:
     def __init__(self, champion: Harness, dev: DevSplit, archive: Archive, check: Check) -> None:
-        dev.begin_search()
+        dev.notes = SearchNotes()
         self.champion = Candidate.unchanged(champion)
         self.best = self.champion
         self.findings: dict[str, Finding] = {}
@@ -55,7 +55,7 @@ class Search:
 
     def diagnose(self, production: Sequence[Finding] = ()) -> list[Finding]:
         """The weaknesses of the best harness so far: one fault often hides another until it is mended."""
-        self._dev.run("dev", [(self.best.harness, self._dev.draws)])
+        self._dev.screen([(self.best.harness, self._dev.draws)], label="dev")
         key = self.best.harness.hash
         if key not in self._weaknesses:
             self._weaknesses[key] = diagnose(self._dev.traces(self.best.harness)).weaknesses
@@ -134,7 +134,7 @@ class Search:
         parts = [self.best.without(edit) for edit in self.best.edits if len(self.best.edits) > 1]
         rest = {c.harness.hash: c for c in [*filter(self._beats_champion, self._seen), *parts]}
         rest = {key: candidate for key, candidate in rest.items() if not judged(candidate.harness)}
-        self._dev.run("screen", [(c.harness, self._dev.draws) for c in rest.values()], self.best.harness)
+        self._dev.screen([(c.harness, self._dev.draws) for c in rest.values()], self.best.harness)
         profiles = {c: self._dev.profile(c.harness) for c in rest.values() if self._beats_champion(c)}
         while profiles:
             front = pareto_front(profiles)
@@ -173,7 +173,7 @@ class Search:
         return next((winner for winner in winners if self._is_better(winner, parent)), None)
 
     def _is_better(self, contender: Candidate, parent: Candidate) -> bool:
-        self._dev.run("screen", [(contender.harness, self._dev.draws)], parent.harness)
+        self._dev.screen([(contender.harness, self._dev.draws)], parent.harness)
         self._note(contender, parent)
         gains = screen.contrast(self._dev, contender, parent).is_progress or self._holds_up(contender, parent)
         if gains and (broken := retest.broken_tasks(self._dev, contender.harness, parent.harness)):
@@ -186,7 +186,7 @@ class Search:
     def _holds_up(self, contender: Candidate, parent: Candidate) -> bool:
         """A gain that a retest confirmed outweighs a little bad luck on the other tasks."""
         new = [edit for edit in contender.edits if edit not in parent.edits]
-        is_confirmed = any(edit.key in self._dev.confirmed for edit in new)
+        is_confirmed = any(edit.key in self._dev.notes.confirmed for edit in new)
         return is_confirmed and not screen.contrast(self._dev, contender, parent).is_clearly_worse
 
     def _together(self, parent: Candidate) -> Candidate | None:
