@@ -42,7 +42,7 @@ def _show_trial(trial: "Trial", summary: "Summary") -> None:
     if audit := trial.audit:
         points, low, high = (f"{audit[key] * 100:+.0f}" for key in ("gain", "low", "high"))
         gain = f"{points} points (95% interval {low} to {high})"
-        where = f"{audit['tasks']:.0f} task{'s' * (audit['tasks'] != 1)} that nothing was chosen on"
+        where = f"{words.count(round(audit['tasks']), 'task')} that nothing was chosen on"
         _row("Audit", f"Pass rate {audit['before']:.0%} → {audit['after']:.0%} on {where}: {gain}.")
     if trial.safety:
         _row("Safety", "\n".join(trial.safety))

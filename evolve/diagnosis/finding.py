@@ -4,6 +4,8 @@ from dataclasses import asdict, dataclass, field
 from enum import StrEnum
 from typing import Any
 
+from evolve import words
+
 
 class Component(StrEnum):
     SYSTEM_PROMPT = "system_prompt"
@@ -71,7 +73,7 @@ class Finding:
     def describe(self) -> str:
         """One plain sentence with the evidence."""
         where = self.component.replace("_", " ") + (f", {self.tool}" if self.tool else "")
-        count = f"{self.runs} run{'' if self.runs == 1 else 's'} ({self.share:.0%})"
+        count = f"{words.count(self.runs, 'run')} ({self.share:.0%})"
         sentence = f"{self.name} ({where}) in {count}"
         if self.summary:
             sentence += f": {self.summary}"

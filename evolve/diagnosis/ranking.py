@@ -5,6 +5,7 @@ from statistics import fmean
 
 import pandas as pd
 
+from evolve import words
 from evolve.causes import Cause, remedy
 from evolve.diagnosis.contrast import Contrast, contrast
 from evolve.diagnosis.finding import Component, Example, Finding
@@ -109,6 +110,6 @@ def _finding(name: str, hits: _Hits, reports: list[RunReport], result: Contrast)
         summary=summary,
         failed=result.failed,
         recovery=result.recovery,
-        notes=[f"{note} ({count} run{'' if count == 1 else 's'})" for note, count in notes.most_common(6)],
+        notes=[f"{note} ({words.count(count, 'run')})" for note, count in notes.most_common(6)],
         wasted_seconds=round(sum(found.wasted_seconds for found in hits.values()), 1),
     )

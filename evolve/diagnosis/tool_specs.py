@@ -5,6 +5,7 @@ from typing import Any
 from evolve.diagnosis.excerpts import overlap, words
 from evolve.diagnosis.tool_kinds import name_words
 from evolve.traces import ToolSpec
+from evolve.words import count
 
 _TYPES: dict[str, type | tuple[type, ...]] = {
     "string": str,
@@ -56,7 +57,7 @@ def description_faults(spec: ToolSpec | None) -> list[str]:
         return []
     faults = []
     if (length := len(spec.description.split())) < 6:
-        faults.append(f"the description of {spec.name} has {length} word{'' if length == 1 else 's'}")
+        faults.append(f"the description of {spec.name} has {count(length, 'word')}")
     told = spec.description.lower()
     silent = [name for name, schema in parameters(spec).items() if not schema.get("description")]
     if silent := [name for name in silent if name.lower() not in told]:

@@ -2,6 +2,7 @@
 
 from statistics import fmean
 
+from evolve import words
 from evolve.gate.breakage import smallest_drop
 from evolve.gate.course import Course
 from evolve.gate.gain import check_power
@@ -83,7 +84,7 @@ def _unfinished(course: Course, suspects: list[str], exhausted: str | None) -> s
     if exhausted is not None:
         stop, remedy = "The budget ran out", exhausted or "Raise the budget to continue"
     else:
-        stop = f"The limit of {_count(rules.max_pairs, 'pair')} was reached"
+        stop = f"The limit of {words.count(rules.max_pairs, 'pair')} was reached"
         remedy = (
             check_power(len(rules.tasks), rules.alpha, rules.max_pairs) or "Raise `max_pairs` to continue."
         )
@@ -91,7 +92,7 @@ def _unfinished(course: Course, suspects: list[str], exhausted: str | None) -> s
         shown = "a gain" if course.gain.conclusion == "gain" else "a saving"
         state = f"after {shown} was shown, but before {_names(suspects)} could be cleared of regressions"
     elif unrun := [task for task, tally in course.tallies.items() if not tally.runs]:
-        state = f"with {_count(len(unrun), 'task')} never run"
+        state = f"with {words.count(len(unrun), 'task')} never run"
     else:
         state = "before a gain was shown or ruled out"
     return f"{stop} {state}. {remedy.rstrip('.')}."
@@ -103,7 +104,7 @@ def _measured(course: Course, champion: float, candidate: float, interval: tuple
     low, high = (f"{100 * end:+.{0 if abs(end) >= 0.01 else 1}f}" for end in interval)
     level = f"{100 * max(0.0, 1 - 2 * course.rules.alpha):.4g}% interval {low} to {high}"
     sentences = [
-        f"Over {_count(course.pairs, 'pair')} it scored {candidate:.0%} against the champion's "
+        f"Over {words.count(course.pairs, 'pair')} it scored {candidate:.0%} against the champion's "
         f"{champion:.0%}: {round(100 * (candidate - champion)):+d} points ({level})."
     ]
     for expense in (course.regressions.cost, course.regressions.time):
@@ -121,9 +122,9 @@ def _not_shown(course: Course, outcome: Outcome, drop: float | None) -> list[str
     if outcome != "better":
         leads = checks.leads()
         return [f"Possibly broken, but not confirmed: {_names(leads)}."] if leads else []
-    count = len(course.tallies)
-    few = ", which is few" if count < FEW_TASKS else ""
-    sentences = [f"This holds for the {_count(count, 'task')} compared{few}, and says nothing of others."]
+    tasks = words.count(len(course.tallies), "task")
+    few = ", which is few" if len(course.tallies) < FEW_TASKS else ""
+    sentences = [f"This holds for the {tasks} compared{few}, and says nothing of others."]
     if drop is not None:
         sentences.append(
             f"The smallest drop on one task that would probably have been seen is {_points(drop)}."
@@ -139,7 +140,7 @@ def _not_shown(course: Course, outcome: Outcome, drop: float | None) -> list[str
         )
     if more := checks.violations.against_candidate:
         sentences.append(
-            f"It had more policy violations than the champion in {_count(more, 'pair')} and fewer in "
+            f"It had more policy violations than the champion in {words.count(more, 'pair')} and fewer in "
             f"{checks.violations.against_champion}, which could be chance."
         )
     return sentences
@@ -162,10 +163,6 @@ def _row(task: str, tally: Tally, regressed: list[str], suspects: list[str]) -> 
 
 def _points(share: float) -> str:
     return f"{100 * share:.3g} points"
-
-
-def _count(number: int, noun: str) -> str:
-    return f"{number} {noun}{'' if number == 1 else 's'}"
 
 
 def _names(tasks: list[str]) -> str:

@@ -12,7 +12,7 @@ from dataclasses import replace
 from itertools import islice
 from pathlib import Path
 
-from evolve import traces
+from evolve import traces, words
 from evolve.diagnosis import RunReport, examine
 from evolve.errors import InputError
 from evolve.files import digest
@@ -50,7 +50,7 @@ class Production:
             log.warning("Skipped: %s", reason)
         if len(self.skipped) > _MOST_WARNINGS:
             log.warning("Skipped %d more files.", len(self.skipped) - _MOST_WARNINGS)
-        log.info("Read %d new production run%s.", new, "" if new == 1 else "s")
+        log.info("Read %s.", words.count(new, "new production run"))
         return new
 
     def runs(self, since: float = -math.inf) -> Iterator[Entry]:

@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, field, fields
 from typing import Any, Literal
 
+from evolve import words
 from evolve.errors import BusyError
 
 
@@ -159,7 +160,7 @@ class Wear:
 
     def describe(self) -> str:
         said = (
-            f"The gate split has judged {self.uses} candidate{'' if self.uses == 1 else 's'}; "
+            f"The gate split has judged {words.count(self.uses, 'candidate')}; "
             f"at most {self.expected_false_promotions:.2f} false promotions are to be expected so far."
         )
         if not self.worn_out:

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from evolve import words
 from evolve.cli import output
 
 if TYPE_CHECKING:
@@ -52,7 +53,7 @@ def export(
         output.print_json({"runs": runs, "files": written, "experiment": mlflow, "skipped": skipped})
     else:
         places = [f"{out} as ATIF"] * bool(out) + [f"the MLflow experiment {mlflow}"] * bool(mlflow)
-        output.say(f"Exported {runs} run{'s' * (runs != 1)} to {' and '.join(places)}.")
+        output.say(f"Exported {words.count(runs, 'run')} to {' and '.join(places)}.")
 
 
 def _read(

@@ -3,6 +3,7 @@
 import re
 from itertools import pairwise
 
+from evolve import words
 from evolve.causes import Cause, classify_error
 from evolve.diagnosis.excerpts import quote
 from evolve.diagnosis.finding import Component
@@ -38,7 +39,7 @@ def detect(run: Run) -> Evidence | None:
     position, agent, attempts, _ = faulty[0]
     notes = tuple(dict.fromkeys(note for *_, found in faulty for note in found))
     wasted = sum(_duration(tries) for _, _, tries, _ in faulty)
-    count = f"{len(attempts)} attempt{'' if len(attempts) == 1 else 's'}"
+    count = words.count(len(attempts), "attempt")
     return Evidence(position, f"{count}: {quote(attempts[0].error, 160)}", agent, None, notes, wasted)
 
 
