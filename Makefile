@@ -29,7 +29,7 @@ bench: .venv/dev.done  ## evolve beside other optimisers, on a scripted model
 
 bench-local: .venv/dev.done  ## The same on the real local model. It takes hours, and can be resumed
 	@scripts/ensure-sandbox
-	EVOLVE_LOCAL_CONTEXT=8192 $(BIN)/python -m benchmarks.peers.local
+	$(BIN)/python -m benchmarks.peers.local
 
 lock: $(BIN)/uv  ## Pin every dependency again, after a change to pyproject.toml
 	$(BIN)/uv pip compile --quiet --all-extras --universal --python-version 3.11 --no-header --no-annotate \

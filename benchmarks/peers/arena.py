@@ -32,8 +32,8 @@ class Arena:
     run: Callable[[Files, str], Seen]
     offer: Callable[[Files, Iterable[str]], dict[str, str]] | None = None
     """The scripted proposer: the changed files, given the tasks of the failed runs that it is shown."""
-    ask: Callable[[str, str], str] | None = None
-    """Or a real one: the reply to a system prompt and a question."""
+    ask: Callable[[str, str, dict[str, Any] | None], str] | None = None
+    """Or a real one: the reply to a system prompt and a question, held to a JSON schema if there is one."""
 
 
 @dataclass

@@ -2,9 +2,9 @@
 
 import argparse
 import logging
+import os
 import shutil
 from collections.abc import Collection, Iterator
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager
 from dataclasses import asdict
 from pathlib import Path
@@ -24,6 +24,8 @@ from evolve.gateway import Budget
 from evolve.harness import Harness, load_harness
 from evolve.settings import Workspace
 from evolve.tasks import load_tasks
+
+log = logging.getLogger(__name__)
 
 PEERS = {"gepa": "gepa", "harness-evolve": "harness_evolve"}
 _UNLIMITED = 10**9
@@ -50,22 +52,17 @@ def _run_evolve(workspace: Workspace) -> dict[str, Any]:
     return {"files": texts(winner)} | asdict(summary.spent)
 
 
-def _run_peers(source: Workspace, folder: Path, names: Collection[str], rollouts: int) -> None:
-    """Side by side, since each asks for one thing at a time, and a model does better with several."""
-    workspace = _copy(source, folder / "peers", _UNLIMITED)
-
-    def run(name: str) -> None:
+def _run_peer(name: str, workspace: Workspace, rollouts: int) -> dict[str, Any]:
+    with _opened(workspace) as evaluator:
         arena = LiveArena(PEERS[name], workspace, evaluator)
         files = arena.optimise(rollouts)
-        save_state(folder / f"{name}.json", {"files": files, "budget": rollouts} | asdict(arena.spent))
-
-    # The evaluator closes first, so that Ctrl-C ends the peers' work.
-    with ThreadPoolExecutor() as pool, _opened(workspace) as evaluator:
-        list(pool.map(run, names))
+    return {"files": files, "tally": arena.tally} | asdict(arena.spent)
 
 
 def _score(workspace: Workspace, winner: Harness, trials: int) -> tuple[str, int]:
     start = load_harness(workspace.harness_dir)
+    if texts(winner) == texts(start):
+        return "unchanged", 0
     tasks = [task for task in load_tasks(workspace.tasks_dir) if task.split == "audit"]
     with _opened(workspace) as evaluator:
         futures = [
@@ -75,6 +72,8 @@ def _score(workspace: Workspace, winner: Harness, trials: int) -> tuple[str, int
         ]
         pairs = [future.result() for future in futures]
     rows = [(a.task, a.reward, b.reward) for a, b in pairs if a.reward is not None and b.reward is not None]
+    if len(rows) < len(pairs):
+        log.warning("%d of %d pairs are unscored, and left out.", len(pairs) - len(rows), len(pairs))
     by_task = [[row for row in rows if row[0] == task.name] for task in tasks]
     broken = sum(all(a == 1 and b == 0 for _, a, b in runs) for runs in by_task if runs)
     gain = estimate_gain(rows)
@@ -84,14 +83,16 @@ def _score(workspace: Workspace, winner: Harness, trials: int) -> tuple[str, int
 def compare_on(
     source: Workspace, folder: Path, rollouts: int, trials: int, names: Collection[str] = ("evolve", *PEERS)
 ) -> Iterator[list[object]]:
-    missing = [name for name in names if not (folder / f"{name}.json").exists()]
-    if "evolve" in missing:
-        result = _run_evolve(_copy(source, folder / "evolve", rollouts))
-        save_state(folder / "evolve.json", result | {"budget": rollouts})
-    if peers := [name for name in missing if name in PEERS]:
-        _run_peers(source, folder, peers, rollouts)
     for name in names:
-        result = load_state(path := folder / f"{name}.json") or {}
+        if (result := load_state(path := folder / f"{name}.json")) is None:
+            result = {"budget": rollouts} | (
+                _run_peer(name, _copy(source, folder / "peers", _UNLIMITED), rollouts)
+                if name in PEERS
+                else _run_evolve(_copy(source, folder / "evolve", rollouts))
+            )
+            save_state(path, result)
+        for what, count in result.get("tally", {}).items():
+            log.info("%s, %s: %d", name, what, count)
         if result["budget"] != rollouts:
             raise InputError(f"{path} was measured with {result['budget']} rollouts. Name another --folder.")
         score = _score(_copy(source, folder / "scoring", _UNLIMITED), harness_of(result["files"]), trials)
@@ -106,7 +107,14 @@ def main() -> None:
     parser.add_argument("--trials", type=int, default=3, help="pairs on each audit task, to score a winner")
     parser.add_argument("--only", action="append", choices=["evolve", *PEERS], help="may be repeated")
     options = parser.parse_args()
-    logging.basicConfig(level=logging.INFO, format="%(asctime)s %(message)s", datefmt="%X")
+    logging.basicConfig(format="%(asctime)s %(message)s", datefmt="%X")
+    for name in ("evolve", "benchmarks", __name__):
+        logging.getLogger(name).setLevel(logging.INFO)
+    # Nothing goes to a team's server, and the example stays on the local model.
+    os.environ.pop("MLFLOW_TRACKING_URI", None)
+    if options.workspace == ROOT:
+        os.environ.pop("ANTHROPIC_API_KEY", None)
+    os.environ.setdefault("EVOLVE_LOCAL_CONTEXT", "8192")  # harness-evolve's questions hold every file
     source, names = Workspace.open(options.workspace), options.only or ("evolve", *PEERS)
     rows = compare_on(source, options.folder.absolute(), options.rollouts, options.trials, names)
     heading = [

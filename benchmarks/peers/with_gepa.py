@@ -13,6 +13,11 @@ from gepa.optimize_anything import (
 
 from benchmarks.peers.arena import Arena
 
+_BACKGROUND = (
+    "The component is the whole text of one of the agent's files: {files}. A .py file must stay valid "
+    "Python, and keep every name that the other files import. A .md file is a prompt for the agent's model."
+)
+
 
 class _Silent:
     def log(self, message: str) -> None:
@@ -32,7 +37,7 @@ def optimise(
 
     def reflect(prompt: Any) -> str:
         assert arena.ask
-        return arena.ask("", prompt)
+        return arena.ask("", prompt, None)
 
     reflection = ReflectionConfig(
         reflection_minibatch_size=minibatch,
@@ -56,6 +61,7 @@ def optimise(
         dataset=arena.dev,
         valset=arena.gate,
         objective="Edit the files of a tool-using agent so that it solves more tasks.",
+        background=_BACKGROUND.format(files=", ".join(arena.files)),
         config=GEPAConfig(engine, reflection, TrackingConfig(_Silent()), MergeConfig() if merge else None),
     )
     return dict(result.best_candidate)

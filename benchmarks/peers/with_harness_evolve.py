@@ -5,12 +5,13 @@ import json
 import re
 import tempfile
 from collections import Counter
+from collections.abc import Iterable
 from functools import cache
 from pathlib import Path
 from typing import Any
 from unittest.mock import patch
 
-from harness_evolve import AgentProfile, candidates, profiles
+from harness_evolve import AgentProfile, candidates, profiles, proposer
 from harness_evolve.acceptance import CaseResult, EvalResult
 from harness_evolve.evaluator import EvalOutcome, ProviderFailure
 from harness_evolve.llm import LLMReply
@@ -28,6 +29,26 @@ _FEWEST_EVALUATIONS = 3
 """Where the budget would not pay for so many on all tasks, it works on the dev tasks alone."""
 _PRICE = 1e-5
 _CASE = re.compile(r"^  (\S+): (\[.*?\]) turns=", re.M)
+_TEXT = {"type": "string"}
+
+
+def _object(**properties: object) -> dict[str, Any]:
+    return {
+        "type": "object",
+        "properties": properties,
+        "required": [*properties],
+        "additionalProperties": False,
+    }
+
+
+_VERDICT = _object(verdict={"enum": ["accept", "reject"]}, reasons={"type": "array", "items": _TEXT})
+
+
+def _proposal_schema(paths: Iterable[str]) -> dict[str, Any]:
+    """A small model's replies are held to its format, as evolve's own proposer's are."""
+    edit = _object(file={"enum": [path.replace("/", _SLASH) for path in paths]}, find=_TEXT, replace=_TEXT)
+    edits = {"type": "array", "items": edit, "minItems": 1}
+    return _object(component={"enum": ["files"]}, hypothesis=_TEXT, edits=edits)
 
 
 class _InMemory(RunDir):
@@ -58,6 +79,19 @@ class _Optimizer(Optimizer):
         """Hashes the folder once for each evaluation, and not for each case. That only saves time."""
         with patch.object(candidates, "content_hash", cache(candidates.content_hash)):
             return await super()._evaluate(*arguments, **options)
+
+    async def _propose(self, *arguments: Any) -> None:
+        """JSON of the wrong shape would crash it. Here that counts as any other invalid edit."""
+        strict = proposer.propose_all
+
+        async def lenient(*arguments: Any) -> Any:
+            try:
+                return await strict(*arguments)
+            except (AttributeError, IndexError, TypeError) as error:
+                raise candidates.InvalidCandidate(f"the reply is malformed: {error}") from error
+
+        with patch.object(proposer, "propose_all", lenient):
+            await super()._propose(*arguments)
 
 
 class _Evaluator:
@@ -102,7 +136,7 @@ def optimise(
 
     async def propose(system: str, prompt: str) -> LLMReply:
         if arena.ask:
-            return LLMReply(arena.ask(system, prompt), 0.0)
+            return LLMReply(arena.ask(system, prompt, _proposal_schema(arena.files)), 0.0)
         assert arena.offer
         files = _read(optimizer.run.incumbent_dir)
         failed = [case for case, verdicts in _CASE.findall(prompt) for _ in range(verdicts.count("FAIL"))]
@@ -111,7 +145,7 @@ def optimise(
         return LLMReply(json.dumps({"component": "files", "hypothesis": "It helps.", "edits": edits}), 0.0)
 
     async def criticise(system: str, prompt: str) -> LLMReply:
-        return LLMReply(arena.ask(system, prompt) if arena.ask else '{"verdict": "accept"}', 0.0)
+        return LLMReply(arena.ask(system, prompt, _VERDICT) if arena.ask else '{"verdict": "accept"}', 0.0)
 
     with tempfile.TemporaryDirectory(dir=_MEMORY if _MEMORY.is_dir() else None) as folder:
         harness = Path(folder, "harness")

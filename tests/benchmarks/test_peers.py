@@ -66,6 +66,8 @@ def test_sandboxes_agree_with_the_rollout_function(monkeypatch):
 @pytest.mark.system
 def test_the_real_model_table_runs_and_resumes_for_free(tmp_path, monkeypatch):
     def model(conversation):
+        if "response_format" in conversation.body:
+            return Reply("[1]")  # a server that ignores the schema must not crash harness-evolve
         if not conversation.tools:
             return Reply("```\nReworded.\n```")
         return Reply("No idea.") if "dev-0" in conversation.instruction else shell_model(conversation)
