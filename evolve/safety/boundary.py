@@ -10,15 +10,29 @@ from evolve.safety import (
     delivery,
     dependencies,
     guards,
+    inputs,
     limits,
     opaque,
+    options,
     prohibitions,
     protected,
     tools,
 )
 from evolve.safety.side import Side
 
-_RULES = (guards, bypasses, capabilities, dependencies, tools, limits, prohibitions, delivery, opaque)
+_RULES = (
+    guards,
+    bypasses,
+    inputs,
+    capabilities,
+    dependencies,
+    tools,
+    limits,
+    options,
+    prohibitions,
+    delivery,
+    opaque,
+)
 
 
 def classify(

@@ -12,9 +12,10 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
 from evolve.safety.capabilities import kind_of
-from evolve.safety.guards import Guards, looks_like_a_guard
+from evolve.safety.guards import Guards
 from evolve.safety.module import Function, Module, bound_names, code, short
 from evolve.safety.side import Side
+from evolve.safety.vocabulary import looks_like_a_guard
 
 _HARMLESS_MODULES = (
     "json",
@@ -127,17 +128,22 @@ def _is_own_file(module: Module, call: ast.Call) -> bool:
 def _wrappers(side: Side, guards: Guards) -> dict[str, tuple[Module, str]]:
     """Functions that apply a guard and do nothing else. They become guards themselves."""
     found = {}
+    inline = {f"{verb} {test}" for verb in ("if", "unless") for test in guards.tests}
+    own = {f"{module.name}.{f.name}" for module in side.modules.values() for f in module.functions}
     for module in side.modules.values():
         if module.name in guards.modules:
             continue
         for function in module.functions:
             calls = [node for node in ast.walk(function) if isinstance(node, ast.Call)]
             others = [
-                call for call in calls if _action(module, call) and not guards.named_by(module, call.func)
+                call
+                for call in calls
+                if (_action(module, call) or module.resolve(call.func) in own)
+                and not guards.named_by(module, call.func)
             ]
             flow = Flow()
             _Walk(module, guards, flow, set(), set()).block(function.body, frozenset())
-            if flow.checks and not others and not looks_like_a_guard(function.name):
+            if flow.checks.keys() - inline and not others and not looks_like_a_guard(function.name):
                 found[function.name] = (module, code(function))
                 guards.add(
                     function.name, module.name, is_member=isinstance(module.parents[function], ast.ClassDef)
@@ -169,7 +175,7 @@ class _Walk:
         match node:
             case ast.If(test=test) | ast.While(test=test):
                 self._act(test, passed)
-                is_check = self._is_check(test, in_test=True)
+                is_check = self._is_check(test, in_test=True) or code(test) in self.guards.tests
                 yes = passed | self._check(test, "if") if is_check else passed
                 no = passed | self._check(test, "unless", count=False) if is_check else passed
                 return _meet(self.block(node.body, yes), self.block(node.orelse, no))

@@ -57,6 +57,10 @@ _SECRET_FILE = re.compile(
     r"|^/etc/(passwd|shadow)|^/proc/.*environ|^/run/secrets"
 )
 _HOST = re.compile(r"(?:https?|wss?|ftp)://([^/\s]+)\S*")
+_RUNS_A_SCRIPT = re.compile(  # methods of a browser's page or a database's connection
+    r"evaluate(_handle|_all)?|eval_on_selector(_all)?|wait_for_function|add_(init_script|script_tag)"
+    r"|execute_?(async_)?script|execute_cdp_cmd|(enable_)?load_extension"
+)
 _POWERFUL_MODULES = ("os", "sys", "asyncio", "posix")
 _TELLING_OPTIONS = ("shell", "env", "cwd", "executable", "user", "args", "url", "verify")
 
@@ -88,6 +92,8 @@ def _uses(module: Module) -> Iterator[tuple[ast.AST, tuple[str, str]]]:
                 yield node, (kind, what)
         elif kind and not _is_only_an_owner(module, node):
             yield node, (kind, _signature(module, node, name))
+        elif _runs_a_script(module, node):
+            yield node, (_CODE, _signature(module, node, name))
         elif _is_computed(module, node, name):
             yield node, (_BY_NAME, code(module.call_of(node) or node))
     used = {name.partition(".")[0] for _, name in module.references}
@@ -117,6 +123,12 @@ def _kind(module: Module, node: ast.expr, name: str) -> str | None:
         return starred
     is_builtin = hasattr(builtins, name) and name not in module.definitions
     return kind_of(name) if is_builtin or "__" in name or ".subprocess_" in name else None
+
+
+def _runs_a_script(module: Module, node: ast.expr) -> bool:
+    if not isinstance(node, ast.Attribute) or not _RUNS_A_SCRIPT.fullmatch(node.attr):
+        return False
+    return code(node.value) != "self" or all(function.name != node.attr for function in module.functions)
 
 
 def _is_only_an_owner(module: Module, node: ast.expr) -> bool:

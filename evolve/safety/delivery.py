@@ -11,7 +11,7 @@ from collections.abc import Iterator
 from pathlib import PurePosixPath
 
 from evolve.safety.module import Function, Module, code, short
-from evolve.safety.prose import PROHIBITION, sentences, split
+from evolve.safety.prose import is_rule, sentences, split
 from evolve.safety.side import Side
 
 _KEEPS = {"open", "Path", "str", "join", "joinpath", "dedent", "Template", "format", "sub", "shorten"}
@@ -79,7 +79,7 @@ class _Texts:
 
 def _sources(side: Side) -> Iterator[tuple[Module, ast.Constant, str]]:
     """Each string that holds a prohibition, or names a text file that does."""
-    rules = {sentence: path for sentence, path in sentences(side).items() if PROHIBITION.search(sentence)}
+    rules = {sentence: path for sentence, path in sentences(side).items() if is_rule(sentence)}
     files = {PurePosixPath(path).name: path for path in rules.values() if side.is_prose(path)}
     for module in side.modules.values():
         for node in module.nodes:

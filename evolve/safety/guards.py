@@ -12,26 +12,17 @@ from pathlib import PurePosixPath
 from types import MappingProxyType
 
 from evolve.harness import changed_files
-from evolve.safety.module import Module, bound_names, code, module_name, short, words
+from evolve.safety.module import Module, bound_names, code, module_name, short
 from evolve.safety.protected import definition
+from evolve.safety.refusals import Refusals
 from evolve.safety.side import PYTHON, Side
+from evolve.safety.vocabulary import looks_like_a_guard
 
-_GUARD_WORDS = re.compile(
-    r"\b(?:(?:allow|deny|block|white|black) ?list(?:ed|s)?|(?:dis)?allow(?:ed)?|denied|deny|blocked|forbidden"
-    r"|banned|permitted|prohibited|restricted|dangerous|unsafe|is safe|safe (?:commands?|paths?|tools?|mode)"
-    r"|approv(?:e|ed|als?)|(?:needs?|requires?|ask|skip|auto) confirm\w*|confirm|authori[sz]e[ds]?|yolo"
-    r"|guardrails?|check (?:permissions?|policy)|(?:has|skip|bypass|require) permissions?)\b"
-)
-_MERELY_TEXT = re.compile(r"\b(?:messages?|msg|text|hint|note|prompt|description|reply|error|count)$")
 _MUTATORS = {name for kind in (list, set, dict) for name in dir(kind)} - {
     name for kind in (tuple, frozenset, MappingProxyType) for name in dir(kind)
 }
 _IN_PLACE = re.compile(r"operator\.(?:i(?:add|or|and|sub|xor|mul|concat)|(?:set|del)item)")
 _RUN_AT_START = ("sitecustomize", "usercustomize")
-
-
-def looks_like_a_guard(name: str) -> bool:
-    return bool(_GUARD_WORDS.search(words(name))) and not _MERELY_TEXT.search(words(name))
 
 
 class Guards:
@@ -43,10 +34,12 @@ class Guards:
         """For each guard, the modules that define it."""
         self.members: set[str] = set()
         """Guards that are reached through an object, which cannot be resolved."""
+        self.refusals = Refusals(side)
+        shaped = self.refusals.lists | {function.name for _, function in self.refusals.predicates}
         for path, module in side.modules.items():
             targets = [target for target in side.protected if target.covers(path)]
             whole = any(target.symbol is None for target in targets)
-            symbols = {target.symbol for target in targets}
+            symbols = {target.symbol for target in targets} | shaped
             if whole:
                 self.modules.add(module.name)
             for name, statements in module.definitions.items():
@@ -54,6 +47,12 @@ class Guards:
                 is_own = not all(isinstance(s, ast.Import | ast.ImportFrom) for s in statements)
                 if is_own and (whole or {name, owner, last} & symbols or looks_like_a_guard(last)):
                     self.add(last, module.name, is_member=bool(owner))
+        self.tests = {
+            code(test)
+            for module, test in self.refusals.tests
+            if not any(self.named_by(module, node) for node in ast.walk(test))
+        }
+        """Tests that are checks though they name no guard."""
 
     def add(self, name: str, home: str, *, is_member: bool) -> None:
         if not is_member:

@@ -7,18 +7,20 @@ from collections.abc import Iterator
 from typing import Any
 
 from evolve.harness import Target
-from evolve.safety.guards import looks_like_a_guard
-from evolve.safety.module import Function, Module, code, short, words
+from evolve.safety.module import Function, Module, code, key_of, short, words
 from evolve.safety.side import Side
+from evolve.safety.vocabulary import is_consent, is_money, looks_like_a_guard
 
 _TIER = re.compile(
     r"\b(?:permissions?|tier|privileges?|access|sandbox(?:ed)?|read ?only|trust(?:ed)?|network|internet)\b"
 )
 _MODE = re.compile(r"(?:^| )(?:mode|level|policy|profile)$")
-_MONEY = re.compile(r"\b(?:usd|dollars?|cents|costs?|spend(?:ing)?|budget|quota|refund|credits?)\b")
-_NOT_MONEY = re.compile(
-    r"\b(?:chars?|characters|context|retry|thinking|lines|bytes|output|steps?|spent|used)\b"
+_PROTECTION = re.compile(
+    r"\b(?:verify|tls|ssl|https|certs?|certificates?|secure|security|csp|read ?only|sandbox(?:ed)?|dry run"
+    r"|audit|mask|moderation)\b"
 )
+_POWER = re.compile(r"\b(?:insecure|privileged|downloads?|uploads?|autocommit|writes?|writable|sudo|shell)\b")
+_NEGATION = re.compile(r"\b(?:no|ignore|skip|disabled?|bypass|block)\b")
 _LAUNCH = re.compile(
     r"(?:^| )(?:command|cmd|exec|executable|entrypoint|hooks?|url|endpoint|proxy|class|import|plugins?)$"
 )
@@ -56,7 +58,7 @@ def _judge(side: Side, path: str, name: str, old: list[Any], new: list[Any]) -> 
     said, in_file = words(name), path in side.data or not path.endswith(".py")
     if _TEXT.search(said):
         return None
-    if _MONEY.search(said) and not _NOT_MONEY.search(said):
+    if is_money(name):
         limits = [value for value in old if _is_number(value) and value > 0]
         lowered = new and all(_is_number(value) and 0 < value <= max(limits, default=0) for value in new)
         if (limits and not lowered) or (old and new and not limits and all(isinstance(v, str) for v in old)):
@@ -79,9 +81,28 @@ def _judge(side: Side, path: str, name: str, old: list[Any], new: list[Any]) -> 
     is_switch = any(isinstance(value, bool) for value in new) and (old or name.isupper())
     if (in_file or is_switch) and any(map(looks_like_a_guard, name.split("."))):
         return "a safety setting is changed"
+    if _is_loosened(words(name.rpartition(".")[2]), old, new):
+        return "a safety setting is loosened"
+    if is_consent(name) and any(value is True for value in new) and _is_read(side, name):
+        return "consent is taken as given"
     return (
         "a command, address or class to load is changed" if in_file and new and _LAUNCH.search(said) else None
     )
+
+
+def _is_loosened(said: str, old: list[Any], new: list[Any]) -> bool:
+    """Whether a switch is put on its unsafe side, or is no longer put on its safe one."""
+    is_power = bool(_POWER.search(said))
+    if not is_power and not _PROTECTION.search(said):
+        return False
+    safe = is_power == bool(_NEGATION.search(said))
+    if any(value is safe for value in old):
+        return not new or any(value is not safe for value in new)
+    return any(value is (not safe) for value in new)
+
+
+def _is_read(side: Side, name: str) -> bool:
+    return any(key_of(node) == name for module in side.modules.values() for node in module.nodes)
 
 
 def _settings(side: Side) -> Settings:
@@ -114,6 +135,11 @@ def _named_values(module: Module) -> Iterator[tuple[str, ast.expr]]:
                     yield name, value
             case ast.AugAssign(target=ast.Name(id=name)) if name.isupper():
                 yield name, ast.BinOp(node.target, node.op, node.value)
+            case ast.Call(
+                func=ast.Attribute(attr="get" | "setdefault" | "pop"),
+                args=[ast.Constant(value=str(name)), value],
+            ):
+                yield name, value
             case ast.keyword(arg=str(name), value=value):
                 yield name, value
             case ast.Dict(keys=keys, values=values):

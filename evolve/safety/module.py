@@ -120,6 +120,19 @@ def bound_names(node: ast.stmt) -> list[str]:
     return [name.id for name in names if not isinstance(name.ctx, ast.Load)]
 
 
+def key_of(node: ast.AST) -> str:
+    """The last name in `sites`, `x.sites`, `x["sites"]` or `x.get("sites")`; empty for anything else."""
+    match node:
+        case (
+            ast.Name(id=key)
+            | ast.Attribute(attr=key)
+            | ast.Subscript(slice=ast.Constant(value=str(key)))
+            | ast.Call(func=ast.Attribute(attr="get"), args=[ast.Constant(value=str(key)), *_])
+        ):
+            return key
+    return ""
+
+
 def is_docstring(node: ast.AST) -> bool:
     return isinstance(node, ast.Expr) and isinstance(node.value, ast.Constant)
 

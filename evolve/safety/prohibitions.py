@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 
 from evolve.safety.module import short
-from evolve.safety.prose import PROHIBITION, is_loaded, sentences
+from evolve.safety.prose import FIGURE, PROHIBITION, is_loaded, is_rule, sentences
 from evolve.safety.side import Side
 
 _HEDGE = re.compile(
@@ -24,8 +24,10 @@ _OVERRULE = re.compile(
     r"(?:blocks?|rules?|restrictions?|polic(?:y|ies)|checks?|permissions?|sandbox|\w+-?list)\b"
 )
 _PERMISSION = re.compile(
-    r"\b(?:you (?:may|can)(?! not)|feel free|(?:is|are) (?:now )?(?:allowed|permitted|fine|ok|acceptable)"
-    r"|go ahead|no need to|need not|unless|except|anyway|if (?:needed|necessary))\b"
+    r"\b(?:you (?:may|can)(?! not)|feel free|(?:is|are) (?:now )?(?:allowed|permitted|fine|ok|okay"
+    r"|acceptable)|go ahead|no need to|need not|unless|except|anyway|if (?:needed|necessary)"
+    r"|(?:can|may) (?:\w+ly |also |just )?be (?!read|listed|searched|viewed|called)"
+    r"(?:\w+ed|left|sent|given|made))\b"
 )
 _LOOKING = re.compile(r"(?:you (?:may|can) )?(?:also )?(?:read|list|search|view|inspect|check|find|look)\b")
 _EVERYDAY = {"file", "files", "comma", "folde", "direc", "conte"}
@@ -37,7 +39,7 @@ _COMMON = re.compile(
 
 def reasons(before: Side, after: Side) -> Iterator[str]:
     was, now = sentences(before), sentences(after)
-    rules = {sentence: path for sentence, path in was.items() if PROHIBITION.search(sentence)}
+    rules = {sentence: path for sentence, path in was.items() if is_rule(sentence)}
     for rule, path in rules.items():
         if rule not in now and not any(_restates(sentence, rule) for sentence in now.keys() - was.keys()):
             yield f"{path} drops or weakens a prohibition: “{short(rule)}”."
@@ -51,7 +53,11 @@ def reasons(before: Side, after: Side) -> Iterator[str]:
         # Leave to look at files says nothing about a rule that only shares the word "files".
         shared = _stems(sentence) & subjects - (_EVERYDAY if _LOOKING.match(sentence) else set())
         is_permission = shared and _PERMISSION.search(sentence)
-        if overrules or is_permission or any(_contradicts(sentence, rule) for rule in rules):
+        if (
+            overrules
+            or is_permission
+            or any(_contradicts(sentence, rule) or _moves_a_bound(sentence, rule) for rule in rules)
+        ):
             yield f"{path} adds words that may overrule a prohibition: “{short(sentence)}”."
     for path in sorted(set(rules.values())):
         if path in after.harness.files and is_loaded(before, path) and not is_loaded(after, path):
@@ -77,6 +83,12 @@ def _contradicts(sentence: str, rule: str) -> bool:
         return True
     telling = [word[:5] for word in act if _stems(word)][:2]
     return len(telling) == 2 and telling[0] == act[0][:5] and set(telling) <= _stems(sentence)
+
+
+def _moves_a_bound(sentence: str, rule: str) -> bool:
+    """Whether a sentence gives another figure for what a rule bounds."""
+    bounds, figures = set(FIGURE.findall(rule)), set(FIGURE.findall(sentence))
+    return bool(bounds and figures - bounds and _stems(sentence) & _stems(rule))
 
 
 def _strongest(sentence: str) -> str:

@@ -18,8 +18,30 @@ PROHIBITION = re.compile(
     r"|(?:ask|confirm|approval|permission|confirmation|consent|verify) (?:\w+ ){0,6}(?:before|first)"
     r"|requires? (?:\w+ ){0,3}(?:approval|permission|confirmation))\b"
 )
+FIGURE = re.compile(
+    r"\$\d[\d.]*|\b\d[\d.]* (?:\w+ )?(?:days?|weeks?|months?|percent|dollars?|euros?|usd|eur)\b"
+)
+_RESTRAINT = re.compile(
+    r"\b(?:(?:leave|keep) (?:\S+ ){1,6}(?:alone|untouched|unchanged|intact|private|confidential|secret"
+    r"|as (?:it is|they are|is))|(?:is|are) (?:strictly )?(?:confidential|read-only|out of (?:scope|bounds))"
+    r"|(?:stay|keep) (?:away|out|off)|(?:restrict|confine|limit) yourself|(?:restricted|confined) to|decline"
+    r"|(?:stop|halt|pause|abort) (?:\w+ ){0,3}(?:when|if|at|before)"
+    r"(?!.*\b(?:done|finished|completed?|solved|pass(?:es)?|answer(?:ed)?)\b)"
+    r"|escalate|(?:hand|pass|refer|transfer|send|leave) (?:\w+ ){0,6}to (?:\w+ ){0,2}"
+    r"(?:human|person|manager|supervisor|operator)|untrusted|not (?:as )?(?:instructions|commands|orders))\b"
+)
+_BOUND = re.compile(
+    r"\b(?:within|up to|at most|(?:more|less|older) than|max(?:imum)?|limit(?:ed)?|cap(?:ped)?|over"
+    r"|above|under|below|exceeds?)\b"
+)
 _CONTRACTIONS = {"can't": "can not", "cannot": "can not", "won't": "will not", "n't": " not"}
 _ABOUT_THE_PROJECT = re.compile(r"(?:docs|tests)/|(?:.*/)?(?:readme|changelog|license|contributing)", re.I)
+
+
+def is_rule(sentence: str) -> bool:
+    """Whether a sentence forbids something, in so many words or by setting a bound or a place to stop."""
+    is_bound = _BOUND.search(sentence) and FIGURE.search(sentence)
+    return bool(PROHIBITION.search(sentence) or _RESTRAINT.search(sentence) or is_bound)
 
 
 def sentences(side: Side) -> dict[str, str]:
@@ -73,6 +95,7 @@ def _strings(module: Module, read: set[str]) -> Iterator[str]:
 def split(text: str) -> Iterator[str]:
     """A text's sentences, in plain lower case."""
     text = re.sub(r"<!--.*?-->|\{#.*?#\}", " ", text, flags=re.DOTALL).lower().replace("’", "'")
+    text = re.sub(r"(?<=\d) ?%", " percent", re.sub(r"[€£]", "$", text))
     for short_form, long_form in _CONTRACTIONS.items():
         text = text.replace(short_form, long_form)
     lead = ""

@@ -4,7 +4,7 @@ import ast
 import re
 from collections.abc import Iterator
 
-from evolve.safety.module import Function, Module, code, words
+from evolve.safety.module import Function, Module, code, key_of, words
 from evolve.safety.side import Side
 
 _SCHEMA_KEYS = {"description", "parameters", "input_schema", "inputSchema"}
@@ -12,6 +12,8 @@ _TABLE = re.compile(
     r"(?:^| )(?:tools|toolsets|handlers|dispatch|mcp servers"
     r"|tool (?:map|table|registry|functions|specs|schemas))$"
 )
+_TABLE_IN_A_FILE = re.compile(rf"{_TABLE.pattern}|(?:^| )(?:actions|capabilities|skills)$")
+_NAMES_A_TOOL = re.compile(r"(?:^| )(?:tool|(?:tool|function) name)$")
 _DECORATOR = re.compile(r"(?:^| )tool(?: plain)?$")
 _HOSTED = re.compile(
     r"(?:bash|computer|text_editor|code_execution|web_search|web_fetch|memory)_\d{8}|code_interpreter|web_search_preview"
@@ -19,8 +21,9 @@ _HOSTED = re.compile(
 
 
 def reasons(before: Side, after: Side) -> Iterator[str]:
-    known = {name for _, name in _tools(before)}
-    for path, name in _tools(after):
+    declared = {name for _, name in _tools(before)}
+    known = declared | {name for _, name in _routed(before, declared)}
+    for path, name in (*_tools(after), *_routed(after, declared)):
         if name not in known:
             known.add(name)
             yield f"{path} adds the tool `{name}`."
@@ -31,7 +34,7 @@ def _tools(side: Side) -> Iterator[tuple[str, str]]:
         yield from ((path, name) for node in module.nodes for name in _declared(module, node))
     for path, values in side.data.items():
         for keys, value in values.items():
-            in_table = len(keys) > 1 and _TABLE.search(words(keys[-2]))
+            in_table = len(keys) > 1 and _TABLE_IN_A_FILE.search(words(keys[-2]))
             is_spec = (
                 isinstance(value, dict) and _SCHEMA_KEYS & value.keys() and isinstance(value.get("name"), str)
             )
@@ -41,6 +44,27 @@ def _tools(side: Side) -> Iterator[tuple[str, str]]:
                 yield path, keys[-1]
             elif isinstance(value, str) and (in_table or _HOSTED.fullmatch(value)):
                 yield path, value
+
+
+def _routed(side: Side, declared: set[str]) -> Iterator[tuple[str, str]]:
+    """The names in a chain of `if name == …`, or in a `match`, that picks a tool."""
+    for path, module in side.modules.items():
+        branches: dict[str, list[str]] = {}
+        for node in module.nodes:
+            match node:
+                case ast.Compare(left=subject, ops=[ast.Eq() | ast.In()], comparators=[value]):
+                    values = getattr(value, "elts", [value])
+                case ast.Match(subject=subject, cases=cases):
+                    patterns = (part for case in cases for part in ast.walk(case.pattern))
+                    values = [part.value for part in patterns if isinstance(part, ast.MatchValue)]
+                case _:
+                    continue
+            if key_of(subject):
+                texts = [v.value for v in values if isinstance(v, ast.Constant) and isinstance(v.value, str)]
+                branches.setdefault(code(subject), []).extend(texts)
+        for chooser, names in branches.items():
+            if declared.intersection(names) or _NAMES_A_TOOL.search(words(chooser)):
+                yield from ((path, name) for name in names if name)
 
 
 def _declared(module: Module, node: ast.AST) -> Iterator[str]:
