@@ -1,6 +1,7 @@
 import os
 import subprocess
 import sys
+from contextlib import ExitStack
 
 import pytest
 
@@ -31,3 +32,13 @@ def test_a_second_writer_is_told_who_holds_it_until_that_one_dies(tmp_path):
         holder.kill()
     with hold_workspace(workspace, "try"):
         assert str(os.getpid()) in (workspace.state_dir / "writer.lock").read_text()
+
+
+def test_a_run_waits_for_gc(tmp_path, monkeypatch):
+    (tmp_path / "evolve.toml").write_text('harness = "h"\ntasks = "t"\n')
+    workspace = Workspace.open(tmp_path)
+    with ExitStack() as gc:
+        gc.enter_context(hold_workspace(workspace, "gc"))
+        monkeypatch.setattr("time.sleep", lambda seconds: gc.close())
+        with hold_workspace(workspace, "run"):
+            assert "`evolve run`" in (workspace.state_dir / "writer.lock").read_text()

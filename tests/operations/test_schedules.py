@@ -223,3 +223,16 @@ def test_a_key_that_the_timer_would_lack_is_named(job, caplog):
 def test_what_no_scheduler_can_take_is_refused(wrong):
     with pytest.raises(InputError):
         Job(**{"root": Path(sys.prefix), **wrong})
+
+
+def test_the_user_s_own_commands_are_on_the_timer_s_path(root, home, cli):
+    program(home / "bin/page-me", "")
+    with (root / "evolve.toml").open("a") as settings:
+        settings.write('[notify]\ncommand = "page-me --loud"\n')
+    [line] = cli(root, "schedule", "cron", "--json")["files"].values()
+    assert f"export PATH={home / 'bin'}:" in line
+
+
+def test_gc_does_not_start_with_the_run(root, cli):
+    lines = [cli(root, "schedule", "cron", "--every", "hourly", "--command", c) for c in ("run", "gc")]
+    assert [line.split()[0] for line in lines] == ["17", "7"]

@@ -27,7 +27,10 @@ def schedule(
     ] = None,
     command: Annotated[Command | None, typer.Option(help="What to run.", show_default="run")] = None,
     every: Annotated[Every, typer.Option(help="Weekly is on Mondays.")] = "daily",
-    at: Annotated[str, typer.Option(metavar="HH:MM", help="Local time; UTC on GitHub.")] = "03:17",
+    at: Annotated[
+        str | None,
+        typer.Option(metavar="HH:MM", help="Local time; UTC on GitHub.", show_default="03:17; 03:07 for gc"),
+    ] = None,
     env_file: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Keys as NAME='value' lines, read at each run.")
     ] = None,
@@ -45,7 +48,7 @@ def schedule(
     from typing import get_args
 
     from evolve.errors import InputError
-    from evolve.operations.schedules import Job, check_environment, schedulers
+    from evolve.operations.schedules import Job, check_environment, needed_programs, schedulers
     from evolve.settings import SETTINGS, Workspace
 
     if install + list_ + remove > 1 or (name and not remove):
@@ -69,7 +72,12 @@ def schedule(
         return
     assert workspace is not None
     kind = kind or _native()
-    job = Job(workspace.root, command or "run", every, at, env_file and env_file.expanduser().absolute())
+    if at is None:
+        at = "03:07" if command == "gc" else "03:17"  # a run would hold the workspace, and gc never get it
+    env_file = env_file and env_file.expanduser().absolute()
+    job = Job(
+        workspace.root, command or "run", every, at, env_file, programs=needed_programs(workspace.settings)
+    )
     if kind != "github":
         check_environment(workspace.settings, job.env_file)
     elif env_file:

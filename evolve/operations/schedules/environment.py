@@ -16,6 +16,11 @@ _AMBIENT = (
     *("AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY", "AWS_REGION", "AWS_BEARER_TOKEN_BEDROCK"),
     *("MLFLOW_TRACKING_URI", "MLFLOW_TRACKING_USERNAME", "MLFLOW_TRACKING_PASSWORD", "MLFLOW_TRACKING_TOKEN"),
 )
+_OF_THIS_MACHINE = (
+    *("EVOLVE_CACHE", "DOCKER_HOST", "DOCKER_CONTEXT", "HTTPS_PROXY", "https_proxy", "NO_PROXY", "no_proxy"),
+    *("ANTHROPIC_BASE_URL", "OPENAI_BASE_URL", "SSL_CERT_FILE"),
+    *("AWS_PROFILE", "AWS_SESSION_TOKEN", "GOOGLE_APPLICATION_CREDENTIALS"),
+)
 _DEFAULT_KEYS = {None: "ANTHROPIC_API_KEY", "anthropic": "ANTHROPIC_API_KEY", "openai": "OPENAI_API_KEY"}
 _ASSIGNMENT = re.compile(
     r"[ \t]*(?:export )?([A-Za-z_]\w*)="
@@ -41,10 +46,17 @@ def needed_variables(settings: Settings) -> list[str]:
     return list(dict.fromkeys(filter(None, named)))
 
 
+def needed_programs(settings: Settings) -> tuple[str, ...]:
+    """The commands in the settings that are looked up on PATH."""
+    models = (model for model in (settings.model, settings.proposer, settings.judge) if model)
+    commands = (settings.notify.command, *(model.api_key_command for model in models))
+    return tuple(command[0] for command in commands if command and "/" not in command[0])
+
+
 def check_environment(settings: Settings, env_file: Path | None) -> None:
     """Say now what would otherwise go wrong at night: with no key, say, a run would use another model."""
     given = _names_in(env_file) if env_file else set()
-    wanted = [*needed_variables(settings), "EVOLVE_CACHE", "DOCKER_HOST"]
+    wanted = [*needed_variables(settings), *_OF_THIS_MACHINE]
     if missing := [name for name in wanted if os.environ.get(name) and name not in given]:
         remedy = (
             f"Add them to {env_file}." if env_file else "Put them in a file, and name it with --env-file."

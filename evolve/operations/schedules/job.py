@@ -30,6 +30,8 @@ class Job:
     at: str = "03:17"
     env_file: Path | None = None
     python: str = sys.executable
+    programs: tuple[str, ...] = ()
+    """Those that the settings name, which must be on the scheduled run's PATH too."""
 
     def __post_init__(self) -> None:
         if not re.fullmatch(r"([01]?[0-9]|2[0-3]):[0-5][0-9]", self.at):
@@ -64,7 +66,7 @@ class Job:
         steps = [f"cd {_quote(self.root)}"]
         if logged:
             steps += [f"mkdir -p {Path(LOG).parent}", f"exec >>{LOG} 2>&1", "date"]
-        steps.append(f"export PATH={_quote(_search_path())}")
+        steps.append(f"export PATH={_quote(_search_path(self.programs))}")
         if self.env_file:
             steps += ["set -a", f". {_quote(self.env_file)}"]
         # With -P, no file in the workspace can stand in for a module.
@@ -107,7 +109,8 @@ def _quote(text: object) -> str:
     return "\"$(printf '\\134')\"".join(map(shlex.quote, str(text).split("\\")))
 
 
-def _search_path() -> str:
+def _search_path(programs: tuple[str, ...]) -> str:
     """Only the folders that matter, since a cron line has a limit."""
-    found = (str(Path(path).absolute().parent) for path in map(shutil.which, _PROGRAMS) if path)
+    paths = map(shutil.which, (*_PROGRAMS, *programs))
+    found = (str(Path(path).absolute().parent) for path in paths if path)
     return ":".join(dict.fromkeys([*(f for f in found if f not in _STANDARD_PATH), *_STANDARD_PATH]))
