@@ -23,6 +23,7 @@ class Archive:
         states = (load_state(path) for path in sorted(folder.glob("[0-9]*.json"))) if folder else ()
         self.runs = [RunRecord.model_validate(state) for state in states]
         self.current: RunRecord
+        self.is_resumed = False
         self.refused: Mapping[str, tuple[Change, str]] = {}
         """By hash, each version that a person rejected or rolled back, and why."""
 
@@ -33,6 +34,7 @@ class Archive:
     def begin(self, record: RunRecord) -> None:
         """Make a record the current one. A generation that was cut short is searched again, for free."""
         record.screened = [entry for entry in record.screened if entry.generation < record.generation]
+        self.is_resumed = any(run is record for run in self.runs)
         self.runs = [*(run for run in self.runs if run is not record), record]
         self.current = record
 

@@ -8,22 +8,32 @@ from evolve.evolution.provenance import change_of
 from evolve.evolution.records import Carry, Change, EditNote, Trial
 from evolve.evolution.run import Run
 from evolve.harness import merge
+from evolve.operations.notifications import Notifier
 from evolve.registry import Registry
 from evolve.registry.state import State
 
 log = logging.getLogger(__name__)
 
+_MOST_UNSCORED = 3
+"""After so many runs, a task that gives no score is taken to be broken for good."""
+
 
 def unfinished_trial(run: Run) -> Trial | None:
-    """The latest trial against this champion that ran out of budget, or of pairs that it now has."""
+    """The latest trial against this champion that lacked a score, a budget, or pairs that it now has."""
     champion = run.champion().hash
     for trial in run.archive.trials():
         is_latest = trial is run.archive.earlier_trial(champion, trial.candidate, run.conditions)
-        can_go_on = trial.out_of_budget or trial.max_pairs < run.settings.gate.max_pairs
         is_ours = trial.change.edits and trial not in run.record.trials
-        if is_latest and is_ours and trial.outcome == "inconclusive" and can_go_on:
+        if is_latest and is_ours and trial.outcome == "inconclusive" and _can_go_on(run, trial):
             return trial
     return None
+
+
+def _can_go_on(run: Run, trial: Trial) -> bool:
+    if trial.unscored:
+        same = (t for t in run.archive.trials() if (t.candidate, t.draws) == (trial.candidate, trial.draws))
+        return sum(t.unscored for t in same) < _MOST_UNSCORED
+    return trial.out_of_budget or trial.max_pairs < run.settings.gate.max_pairs
 
 
 def unmerged(registry: Registry) -> list[Carry]:
@@ -47,19 +57,25 @@ def carry_over(run: Run, registry: Registry) -> None:
         derived = merge(registry.load(item.made_on), registry.load(item.version), champion)
         trial = None
         if derived is None:
-            log.warning(
-                "Version %d conflicts with the new champion, so it is left to the search.", item.version
-            )
+            _tell_lost(registry, item, "It conflicts with the new one, so it is left to the search.")
         elif derived.hash != champion.hash and not registry.refused(derived.hash):
             log.info("Derived version %d again, on top of the new champion.", item.version)
             if not any(done.candidate == derived.hash for done in run.record.trials):
                 trial = run.gate(derived, _combine(_changes_since(registry, item)))
         if trial and trial.outcome == "inconclusive" and trial.out_of_budget:
             return
+        if trial and trial.outcome in ("rejected", "inconclusive"):
+            _tell_lost(registry, item, trial.reason)
         if any(pending.version == item.version and pending.stale for pending in registry.pending()):
             registry.withdraw(item.version, "The champion moved, so the change was derived and judged again.")
         run.record.carry.pop(0)
         run.archive.save()
+
+
+def _tell_lost(registry: Registry, item: Carry, why: str) -> None:
+    text = f"The change of version {item.version} is not in the champion. {why}"
+    log.warning("%s", text)
+    Notifier(registry.workspace).tell("fault", text, version=item.version, once=f"lost {item.version}")
 
 
 def unaudited(run: Run, registry: Registry) -> list[tuple[int, int]]:

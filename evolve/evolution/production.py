@@ -2,6 +2,7 @@
 
 import logging
 import math
+from contextlib import suppress
 from dataclasses import dataclass, field
 
 from evolve.diagnosis import Finding, RunReport, diagnose
@@ -10,7 +11,8 @@ from evolve.diagnosis.pipeline import read_again
 from evolve.errors import InputError
 from evolve.evaluation.task_drafts import draft_for_weaknesses
 from evolve.evolution.run import Run
-from evolve.operations.monitor import Checkup, monitor
+from evolve.operations.index import open_index
+from evolve.operations.monitor import Checkup, monitor, tell_unwatched
 from evolve.operations.notifications import Notifier
 from evolve.operations.production import open_production
 from evolve.registry import Registry
@@ -49,6 +51,7 @@ def read_news(registry: Registry, notifier: Notifier) -> News | None:
     try:
         with open_production(registry.workspace) as production:
             new_runs = production.read_new(registry.store)
+            tell_unwatched(production.unread, notifier)
             checkup = monitor(registry, production, notifier)
             _log_checkup(checkup)
             era, since = era_of(registry)
@@ -56,12 +59,19 @@ def read_news(registry: Registry, notifier: Notifier) -> News | None:
             findings = conclude(reports).weaknesses if reports else []
             shown = production.index.weaknesses(era, [finding.name for finding in findings])
     except InputError as error:
-        log.warning("This run goes without production's traces. [traces]: %s", error)
-        notifier.fault(f"Production is not being watched. [traces]: {error}")
-        return None
+        tell_unwatched([str(error)], notifier)
+        return _old_news(registry)
     for finding in findings if new_runs else ():
         log.info("  In production: %s", finding.describe())
     return News(new_runs, checkup, era, reports, findings, shown)
+
+
+def _old_news(registry: Registry) -> News | None:
+    """Forgetting the weaknesses for a night would look like a change, and pay for two searches."""
+    era = era_of(registry)[0]
+    with suppress(InputError), open_index(registry.workspace.state_dir) as index:
+        return News(era=era, shown=index.weaknesses(era))
+    return None
 
 
 def era_of(registry: Registry) -> tuple[int, float]:

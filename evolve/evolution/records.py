@@ -75,6 +75,8 @@ class Trial(BaseModel):
     continued: bool = False
     """An earlier run gave it its α."""
     out_of_budget: bool = False
+    unscored: bool = False
+    """A verifier or a judge gave no score, which may pass."""
     comparison: dict[str, Any] = {}
     outcome: Outcome | None = None
     reason: str = ""
@@ -119,6 +121,8 @@ def _new_key() -> str:
 
 class RunRecord(BaseModel):
     key: str = Field(default_factory=_new_key)
+    search: str | None = None
+    """The key of the earlier run whose search this one goes on with. Its proposer's answers are free."""
     subject: str | None = None
     """The hash of the change that `evolve try` was given; None for `evolve run`."""
     champion_before: int

@@ -5,12 +5,14 @@ import logging
 from evolve.evolution import backlog
 from evolve.evolution.archive import Archive
 from evolve.evolution.production import News, era_of
-from evolve.evolution.records import RunRecord
+from evolve.evolution.records import RunRecord, Stop
 from evolve.evolution.run import Run
 from evolve.files import digest
 from evolve.registry import Registry
 
 log = logging.getLogger(__name__)
+
+_CUT_SHORT: tuple[Stop, ...] = ("budget", "max_gated", "generations")
 
 
 def record_for(archive: Archive, registry: Registry, subject: str | None) -> RunRecord:
@@ -28,7 +30,10 @@ def record_for(archive: Archive, registry: Registry, subject: str | None) -> Run
     carry = last.carry if last else []
     if subject is None and (not last or last.champion[1] < champion.sequence):
         carry = [*carry, *(item for item in backlog.unmerged(registry) if item not in carry)]
-    return RunRecord(subject=subject, champion_before=champion.version, champion=place, carry=carry)
+    record = RunRecord(subject=subject, champion_before=champion.version, champion=place, carry=carry)
+    if last and last.stopped in _CUT_SHORT and last.champion == place:
+        record.search = last.search or last.key
+    return record
 
 
 def situation(run: Run, registry: Registry, news: News | None) -> str:
@@ -43,7 +48,7 @@ def situation(run: Run, registry: Registry, news: News | None) -> str:
 
 def has_nothing_new(run: Run, registry: Registry, news: News | None) -> bool:
     if (
-        run.record.trials
+        run.archive.is_resumed
         or run.record.carry
         or backlog.unfinished_trial(run)
         or backlog.unaudited(run, registry)

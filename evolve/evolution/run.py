@@ -195,9 +195,11 @@ class Run:
 
     def _hear(self, hearing: Hearing) -> bool:
         trial = hearing.trial
+        trial.unscored = False
         try:
             comparison = hearing.run(self.split("gate"), self.stage)
         except UnscoredError as error:
+            trial.unscored = True
             trial.outcome, trial.reason = "inconclusive", f"{error} Look into it with `evolve tasks check`."
             return False
         self.evaluator.check_tasks(self.tasks)

@@ -47,8 +47,7 @@ def run_workspace(workspace: Workspace, options: Options) -> Summary:
         tasks = _load_tasks(workspace, needs_dev=True)
         registry = _open_registry(workspace, notifier)
         news = read_news(registry, notifier)
-        if adoption := registry.adopt():
-            log.info("Your source changed, so it is the new base: version %d.", adoption.champion.version)
+        _adopt_source(registry, notifier)
         with _open_run(workspace, registry, tasks, None, options) as (run, keeper):
             run.record.carry += [c for c in backlog.outrun(registry) if c not in run.record.carry]
             if not options.again and has_nothing_new(run, registry, news):
@@ -56,12 +55,13 @@ def run_workspace(workspace: Workspace, options: Options) -> Summary:
             _begin(run, keeper, workspace)
             with (
                 _closing(run, keeper, news),
-                open_proposers(workspace, run.evaluator, run.record.key) as proposers,
+                open_proposers(workspace, run.evaluator, run.record.search or run.record.key) as proposers,
             ):
                 run.proposers, run.check = proposers, partial(check_mutant, run.evaluator, tasks)
                 _heed_production(run, news, workspace)
                 _clear_backlog(run, registry)
                 run.record.stopped = evolve(run)
+                _tell_of_unscored(run, notifier)
             return Summary.of(run, registry, link=keeper.tracker.link, news=news)
 
 
@@ -99,7 +99,27 @@ def _open_registry(workspace: Workspace, notifier: Notifier) -> Registry:
     registry = Registry.open(workspace, notifier.on_notice)
     for decision in registry.collect_reviews():
         log.info("%s", decision.reason)
+    notifier.catch_up(registry)
     return registry
+
+
+def _adopt_source(registry: Registry, notifier: Notifier) -> None:
+    if adoption := registry.adopt():
+        version = adoption.champion.version
+        log.info("Your source changed, so it is the new base: version %d.", version)
+        if adoption.unmerged:
+            text = (
+                f"Your source changed, and is the champion as version {version}. It lacks what version "
+                f"{adoption.unmerged[-1]} had gained, so that is derived and gated again."
+            )
+            notifier.tell("rollback", text, version=version)
+
+
+def _tell_of_unscored(run: Run, notifier: Notifier) -> None:
+    for trial in run.record.trials:
+        if trial.unscored:
+            text = f"There is no verdict on {trial.change.name}. {trial.reason}"
+            notifier.tell("fault", text, once=f"unscored {trial.candidate}")
 
 
 @contextmanager

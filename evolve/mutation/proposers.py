@@ -19,10 +19,10 @@ from evolve.tasks import Task
 
 @contextmanager
 def open_proposers(
-    workspace: Workspace, evaluator: Evaluator, run_key: str
+    workspace: Workspace, evaluator: Evaluator, search_key: str
 ) -> Iterator[list[list[Proposer]]]:
     """In groups, the cheapest and safest first."""
-    adviser = Adviser(evaluator.gateway, workspace.state_dir / "proposer" / run_key, evaluator.save_spend)
+    adviser = Adviser(evaluator.gateway, workspace.state_dir / "proposer" / search_key, evaluator.save_spend)
     groups: list[tuple[str, Proposer]] = [
         ("codemods", CodemodProposer()),
         ("knobs", KnobProposer(workspace.state_dir / "studies", evaluator.runner.conditions)),

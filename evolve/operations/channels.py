@@ -32,6 +32,10 @@ class DeliveryError(Exception):
     """Says why a message did not arrive, and never holds the webhook's URL."""
 
 
+class RefusedMessageError(DeliveryError):
+    """The channel works, and may well take other messages."""
+
+
 Channel = Callable[[Message], None]
 
 
@@ -70,7 +74,8 @@ def _post(workspace: Workspace, message: Message) -> None:
         urllib.request.build_opener(_StayPut).open(request, timeout=settings.timeout_seconds).close()
     except urllib.error.HTTPError as error:
         error.close()
-        raise DeliveryError(f"it answered with status {error.code}. Check its URL") from None
+        kind = RefusedMessageError if error.code < 500 and error.code != 429 else DeliveryError
+        raise kind(f"it answered with status {error.code}. Check its URL") from None
     except OSError as error:
         raise DeliveryError(f"it cannot be reached ({getattr(error, 'reason', error)})") from None
     except (HTTPException, ValueError) as error:
@@ -104,4 +109,4 @@ def _pipe(workspace: Workspace, message: Message) -> None:
         if process.returncode:
             complaints.seek(0)
             said = redact(complaints.read(4000).decode(errors="replace")).strip()[-300:]
-            raise DeliveryError(f"it ended with status {process.returncode}. {said}".rstrip(". "))
+            raise RefusedMessageError(f"it ended with status {process.returncode}. {said}".rstrip(". "))

@@ -61,6 +61,8 @@ def _worth_keeping(registry: Registry, records: list[dict[str, Any]]) -> set[str
     """Harness hashes and run keys: the evidence for every version, and all that a later run goes on from."""
     champion = registry.champion().hash
     keep = {champion, *(event.hash for event in registry.history() if event.kind != "base")}
+    for last in [record for record in records if record["subject"] is None][-1:]:
+        keep |= {last["search"]} if last.get("search") else set()
     for record in records:
         trials = record["trials"]
         if record["stopped"] is None or any(trial["version"] for trial in trials):

@@ -68,6 +68,9 @@ class Index:
         query = "SELECT 1 FROM sources WHERE place = ? AND source = ? AND stamp = ?"
         return self._db.execute(query, (place, source, stamp)).fetchone() is not None
 
+    def knows(self, place: str) -> bool:
+        return self._db.execute("SELECT 1 FROM sources WHERE place = ?", (place,)).fetchone() is not None
+
     def add(self, place: str, source: str, stamp: str, entries: Iterable[Entry]) -> int:
         """Note what a source holds now, and count the runs that are new. A known run keeps its time."""
         new = 0

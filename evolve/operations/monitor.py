@@ -1,5 +1,6 @@
 """Has production got worse since the champion was promoted?"""
 
+import logging
 import math
 from collections.abc import Iterable, Sequence
 from contextlib import ExitStack
@@ -16,6 +17,8 @@ from evolve.operations.production import Production, open_production
 from evolve.registry import MOVES, Champion, ChampionMovedError, Registry
 from evolve.settings import Workspace
 from evolve.settings.operations import TraceSettings
+
+log = logging.getLogger(__name__)
 
 Outcome = Literal["dropped", "no_drop", "too_little_data", "nothing_to_watch"]
 
@@ -70,15 +73,28 @@ def monitor_workspace(workspace: Workspace, paths: Sequence[str] = (), before: S
     notifier = Notifier(workspace)
     with notifier.reporting("monitor"), ExitStack() as stack:
         registry = Registry.open(workspace, notifier.on_notice)
+        notifier.catch_up(registry)
 
         def read(named: Sequence[str]) -> Production:
             instead = TraceSettings(paths=list(named), outcomes=settings.outcomes) if named else None
             production = stack.enter_context(open_production(workspace, instead))
-            if not production.read_new(registry.store) and named:
+            new = production.read_new(registry.store)
+            if production.unread and (named or not any(production.runs())):
+                raise InputError(production.unread[0])
+            if named and not new:
                 raise InputError(f"No trace could be read from {', '.join(named)}. Check the path.")
+            tell_unwatched(production.unread, notifier)
             return production
 
         return monitor(registry, read(paths), notifier, read(before) if before else None)
+
+
+def tell_unwatched(problems: Sequence[str], notifier: Notifier) -> None:
+    if problems:
+        more = f" ({len(problems) - 1} more like it.)" if len(problems) > 1 else ""
+        text = f"Production is not being watched in full. [traces]: {problems[0]}{more}"
+        log.warning("%s", text)
+        notifier.fault(text)
 
 
 def monitor(

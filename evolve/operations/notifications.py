@@ -6,19 +6,18 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import asdict
 from datetime import UTC, datetime
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from filelock import FileLock
 
 from evolve.errors import EvolveError, InputError, OutageError
 from evolve.files import digest, load_state, save_state
-from evolve.operations.channels import DeliveryError, Message, channels_of
+from evolve.operations.channels import DeliveryError, Message, RefusedMessageError, channels_of
 from evolve.redaction import redact
+from evolve.registry import Notice, Registry
+from evolve.registry.wording import describe_event
 from evolve.settings import Workspace
 from evolve.settings.operations import Topic
-
-if TYPE_CHECKING:
-    from evolve.registry import Notice
 
 log = logging.getLogger(__name__)
 
@@ -62,13 +61,20 @@ class Notifier:
                     {"channel": name, "message": asdict(message)} for name in self._channels
                 ]
 
-    def on_notice(self, notice: "Notice", *, is_news: bool = True) -> None:
+    def on_notice(self, notice: Notice, *, is_news: bool = True) -> None:
         """For `Registry.open`. What is not news is sent only if a crash kept it from being told."""
         if event := _NOTICES.get(notice.kind):
             once = f"{event} {notice.message}"
             self.tell(
                 event, notice.message, version=notice.version, link=notice.link, once=once, again=is_news
             )
+
+    def catch_up(self, registry: Registry) -> None:
+        """A reading command may have been the one to put the alias back, and those tell nobody."""
+        since = registry.champion().sequence
+        for event in registry.history():
+            if event.kind == "alias_reset" and event.sequence > since:
+                self.on_notice(Notice(event.kind, event.version, describe_event(event)), is_news=False)
 
     def fault(self, text: str) -> None:
         """A timer meets the same fault on every run, so it is told once a day."""
@@ -115,16 +121,19 @@ class Notifier:
             )
 
     def _deliver(self, waiting: list[Any]) -> None:
-        """In order, and giving up on a channel at its first failure, so that a dead one costs one wait."""
-        failed = set()
+        """In order. A dead channel is given up, so that it costs one wait; a refusal holds up nothing."""
+        dead, failures = set(), {}
         for item in list(waiting):
             name = item["channel"]
-            if name in failed:
+            if name in dead:
                 continue
             try:
                 if name in self._channels:
                     self._channels[name](Message(**item["message"]))
                 waiting.remove(item)
             except (DeliveryError, OSError, ValueError) as error:
-                failed.add(name)
-                log.warning("The %s under [notify] failed: %s. The next run tries again.", name, error)
+                failures[name] = error
+                if not isinstance(error, RefusedMessageError):
+                    dead.add(name)
+        for name, failure in failures.items():
+            log.warning("The %s under [notify] failed: %s. The next run tries again.", name, failure)

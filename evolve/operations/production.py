@@ -4,13 +4,16 @@ import glob
 import json
 import logging
 import math
+import re
 import tempfile
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
+from functools import partial
 from itertools import islice
 from pathlib import Path
+from typing import NamedTuple
 
 from evolve import traces, words
 from evolve.diagnosis import RunReport, examine
@@ -19,6 +22,7 @@ from evolve.files import digest
 from evolve.operations.index import Entry, Index, dump_report, open_index
 from evolve.redaction import redact
 from evolve.registry import Store, fetch_traces
+from evolve.registry.store import DeniedError
 from evolve.settings import Workspace
 from evolve.settings.operations import TraceSettings
 
@@ -27,6 +31,18 @@ log = logging.getLogger(__name__)
 _LONGEST_RUN = 6 * 3600
 """MLflow orders traces by their start and gets them at their end, so each look goes back this far."""
 _MOST_WARNINGS = 5
+_ROTATION = re.compile(r"(\.[a-z]+)(?:[.-]\d[\d_-]*)?(?:\.gz)?$")
+"""What rotation adds after a file's own ending: `.1`, `-20260131`, `.2.gz`."""
+
+
+class _Source(NamedTuple):
+    """A file, or a trace in MLflow."""
+
+    key: str
+    label: str
+    unrotated: str
+    """Its name before any rotation."""
+    written: float
 
 
 class Production:
@@ -34,6 +50,8 @@ class Production:
         self.index = index
         self.skipped: list[str] = []
         """Why each new file could not be read."""
+        self.unread: list[str] = []
+        """What keeps whole places, or files that are no doubt traces, from being watched."""
         self._root, self._settings = root, settings
         self._table = (root / Path(settings.outcomes).expanduser()).resolve() if settings.outcomes else None
         self._outcomes = traces.load_outcomes(self._table) if self._table else None
@@ -43,9 +61,15 @@ class Production:
 
     def read_new(self, store: Store) -> int:
         """Examine what is new or has changed, and count the new runs."""
-        new = sum(self._read_place(place) for place in self._settings.paths)
+        readers = [partial(self._read_place, place) for place in self._settings.paths]
         if self._settings.experiment:
-            new += self._read_experiment(self._settings.experiment, store)
+            readers.append(partial(self._read_experiment, self._settings.experiment, store))
+        new = 0
+        for read in readers:
+            try:
+                new += read()
+            except (InputError, OSError, DeniedError) as error:  # the other places still count
+                self.unread.append(redact(str(error)))
         for reason in self.skipped[:_MOST_WARNINGS]:
             log.warning("Skipped: %s", reason)
         if len(self.skipped) > _MOST_WARNINGS:
@@ -75,7 +99,8 @@ class Production:
         new = 0
         for path in self._find(place):
             inside = path.is_relative_to(self._root)
-            source = digest(path.relative_to(self._root) if inside else path)
+            name = str(path.relative_to(self._root) if inside else path)
+            source = digest(name)
             try:
                 status = path.stat()
             except FileNotFoundError:  # rotated away just now
@@ -83,8 +108,10 @@ class Production:
             self._files[source] = path
             stamp = f"{status.st_size} {status.st_mtime_ns}"
             if not self.index.has(digest(place), source, stamp):
-                label = str(path.relative_to(self._root) if inside else Path(*path.parts[1:][-3:]))
-                entries = self._examine(path, source, label, status.st_mtime)
+                label = name if inside else str(Path(*path.parts[1:][-3:]))
+                entries = self._examine(
+                    path, _Source(source, label, _ROTATION.sub(r"\1", name), status.st_mtime)
+                )
                 if entries is not None:
                     new += self.index.add(digest(place), source, stamp, entries)
         return new
@@ -92,9 +119,11 @@ class Production:
     def _find(self, place: str) -> Iterator[Path]:
         named = Path(place).expanduser()
         exact = self._root / named
-        pattern = (
-            exact if exact.exists() or not glob.has_magic(place) else glob.escape(str(self._root)) / named
-        )
+        is_glob = glob.has_magic(place) and not exact.exists()
+        pattern = glob.escape(str(self._root)) / named if is_glob else exact
+        has_been_rotated_away = is_glob and not any(glob.iglob(str(pattern), recursive=True))  # noqa: PTH207
+        if has_been_rotated_away and self.index.knows(digest(place)):
+            return iter(())
         found = (path.resolve() for path in traces.find_files([str(pattern)]))
         return (path for path in found if path != self._table)
 
@@ -108,46 +137,55 @@ class Production:
                 source = digest(document["info"]["trace_id"])
                 if not self.index.has(self._experiment, source, ""):
                     path.write_text(json.dumps(document))
-                    entries = self._examine(path, source, f"mlflow:{name}", time.time())
+                    entries = self._examine(path, _Source(source, f"mlflow:{name}", source, time.time()))
                     new += self.index.add(self._experiment, source, "", entries or ())
         return new
 
-    def _examine(self, path: Path, source: str, label: str, written: float) -> list[Entry] | None:
+    def _examine(self, path: Path, source: _Source) -> list[Entry] | None:
         """None where it is worth trying again though the file does not change."""
         entries = []
         try:
             for position, trace in enumerate(traces.read_traces(path)):
-                entries.append(self._entry(trace, source, position, label, written))
+                entries.append(self._entry(trace, source, position))
         except (InputError, OSError) as error:
-            self.skipped.append(redact(str(error).replace(str(path), label)))
+            self.skipped.append(redact(str(error).replace(str(path), source.label)))
             if isinstance(error, OSError) or isinstance(error.__cause__, PermissionError):
+                self.unread.append(self.skipped[-1])
                 return None
         except Exception as error:  # one strange file must not stop every later run
-            self.skipped.append(redact(f"{label}: evolve failed on it: {error!r}"))
+            self.skipped.append(redact(f"{source.label}: evolve failed on it: {error!r}"))
         return entries
 
-    def _entry(self, trace: traces.Trace, source: str, position: int, label: str, written: float) -> Entry:
+    def _entry(self, trace: traces.Trace, source: _Source, position: int) -> Entry:
         moments = (trace.started, *(step.started for step in trace.steps), trace.ended)
         began = next((moment for moment in moments if moment and math.isfinite(moment)), None)
-        names = {"id": trace.id, "file": label, "task": trace.task, "trial": trace.trial}
-        # A run with a time is the same run in a copy of its file. One without is known only by its place.
-        key = digest(trace.id, trace.task, trace.trial, position, began or source)
+        names = {"id": trace.id, "file": source.label, "task": trace.task, "trial": trace.trial}
+        # A run with a time is the same run in a copy of its file.
+        known_by = (trace.id, position, began) if began else _undated(trace, source, position)
+        key = digest(trace.task, trace.trial, *known_by)
         reward = trace.reward
         if self._outcomes is not None:
             self._outcomes.apply(trace)
-        trace.file = label
+        trace.file = source.label
         report = examine(trace)
         return Entry(
             key=key,
-            source=source,
+            source=source.key,
             position=position,
-            time=began or written,
+            time=began or source.written,
             dated=began is not None,
             owner=report.owner,
             reward=reward,
             names=json.dumps(names),
             report=dump_report(report),
         )
+
+
+def _undated(trace: traces.Trace, source: _Source, position: int) -> tuple[object, ...]:
+    """A run with no time is known by its place and its opening, which both outlast a log's rotation."""
+    opening = next((step.text for step in trace.steps if step.role == "user"), "")
+    is_from_name = trace.id.startswith(Path(source.label).name.partition(".")[0])
+    return source.unrotated, position, opening, "" if is_from_name else trace.id
 
 
 @contextmanager

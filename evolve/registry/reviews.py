@@ -163,9 +163,10 @@ class Reviews:
         """A fresh card, so that no vote on the old one can sway the next reviewer's."""
         state = self._log.read()
         if state.pending.get(review.version) == review and not state.is_stale(review):
-            self._issue(
-                review.version, state.champion, self._versions.evidence(review.version), review, review.by
-            )
+            version = review.version
+            fresh = self._issue(version, state.champion, self._versions.evidence(version), review, review.by)
+            message = f"Version {version} still waits for a review, on a new card. {fresh.reason}"
+            self._notify(Notice("review", version, message, self._links.card(fresh)))
 
     def _issue(
         self, version: int, against: Champion, evidence: Evidence, replacing: Event | None, by: str = ""

@@ -195,6 +195,27 @@ def test_a_task_with_no_score_is_left_out_only_if_the_champion_has_none_either(b
     assert "gate-0" in run.record.trials[0].reason
 
 
+@pytest.mark.parametrize(
+    ("bad_nights", "outcomes"), [(1, ["inconclusive", "promoted"]), (9, ["inconclusive"] * 3)]
+)
+def test_a_trial_that_a_judge_left_undecided_is_taken_up_again_a_few_times(bad_nights, outcomes):
+    def score(present, task, chance):
+        if task == "gate-0" and len(run.archive.runs) <= bad_nights:
+            return {"reward": None, "error": "the judge is down"}
+        return two_fixes(present, task, chance)
+
+    def night(after=None):
+        run = toy_run(score, Offers("a"), after=after)
+        next(task for task in run.tasks if task.name == "gate-0").config.metadata.__dict__["must_pass"] = True
+        return run
+
+    evolve(run := night())
+    while unfinished := backlog.unfinished_trial(run := night(run)):
+        run.gate(run.evaluator.harness(unfinished.candidate), unfinished.change, unfinished)
+
+    assert [trial.outcome for trial in run.archive.trials()][::-1] == outcomes
+
+
 def test_the_front_keeps_what_is_best_at_anything():
     profiles = {
         "weak": {"x": 0, "y": 0, "": -5},

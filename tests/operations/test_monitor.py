@@ -1,3 +1,4 @@
+import json
 import math
 import os
 import shutil
@@ -168,3 +169,49 @@ def test_wrong_input_is_named(root, cli):
         db.execute("PRAGMA user_version = 99")
     with pytest.raises(InputError, match="newer evolve"):
         cli(root, "monitor")
+
+
+def test_a_place_that_is_empty_or_lost_does_not_blind_the_others(root, cli):
+    configure(root, NOTIFY + '[traces]\npaths = ["exports/*.json", "typo", "live"]')
+    write_runs(root / "exports", "old", ago=HOUR, good=30)
+    read_new(root)
+    shutil.rmtree(root / "exports")
+    write_runs(root / "live", "new", overflow=30)
+
+    assert cli(root, "monitor", "--json")["outcome"] == "dropped"
+
+    fault, regression = told(root)
+    assert (fault["event"], regression["event"]) == ("fault", "regression")
+    assert fault["text"].endswith("typo does not exist, and matches no file. Check the path.")
+
+
+def test_a_file_that_may_not_be_read_is_told(root, cli, monkeypatch):
+    write_runs(root / "live", "one", good=1)
+    read_new(root)
+    write_runs(root / "live", "two", good=1)
+
+    def denied(path):
+        raise PermissionError(13, "Permission denied", str(path))
+
+    monkeypatch.setattr(production.traces, "read_traces", denied)
+    cli(root, "monitor")
+    assert ["live/two-good-0.json" in message["text"] for message in told(root)] == [True]
+
+
+@pytest.mark.parametrize("ending", [".1", "-20260131"])
+def test_runs_with_no_time_keep_their_own_dates_through_a_rotation(root, ending):
+    def log(*questions):
+        said = ([{"role": "user", "content": q}, {"role": "assistant", "content": "Yes."}] for q in questions)
+        return "".join(json.dumps({"messages": messages}) + "\n" for messages in said)
+
+    (path := root / "live/agent.jsonl").parent.mkdir()
+    path.write_text(log("a", "b"))
+    os.utime(path, (time.time() - 5 * HOUR,) * 2)
+    assert read_new(root)[0] == 2
+
+    path.with_name(path.name + ending).write_text(log("a", "b", "c"))
+    path.write_text(log("d", "e"))
+
+    assert read_new(root)[0] == 3
+    with production.open_production(Workspace.open(root)) as found:
+        assert [round((time.time() - run.time) / HOUR) for run in found.runs()] == [0, 0, 0, 5, 5]

@@ -9,7 +9,7 @@ from evolve.operations import notifications
 from evolve.operations.notifications import Notifier
 from evolve.registry import Notice
 from tests.support.production import NOTIFY, told
-from tests.support.stores import make_workspace, promote, reopen, send_to_review
+from tests.support.stores import answer_review, make_workspace, promote, reopen, send_to_review
 
 
 class Hook(BaseHTTPRequestHandler):
@@ -124,3 +124,30 @@ def test_a_wrong_setting_is_not_repeated(tmp_path, line):
     with pytest.raises(InputError, match="webhook") as error:
         make_workspace(tmp_path, f"[notify]\n{line}")
     assert "secret" not in str(error.value)
+
+
+def test_a_message_that_is_refused_holds_up_no_other(tmp_path):
+    notifier = Notifier(make_workspace(tmp_path, "[notify]\ncommand = \"sh -c 'grep fault >> told.jsonl'\""))
+    notifier.tell("budget", "80%")
+    notifier.fault("The key has expired.")
+    assert [message["text"] for message in told(tmp_path)] == ["The key has expired."]
+
+
+def test_the_link_of_a_new_card_is_told(tmp_path):
+    registry = reopen(tmp_path, Notifier(make_workspace(tmp_path, NOTIFY)).on_notice)
+    first = send_to_review(registry, "two")
+    answer_review(registry, first.version)  # with no vote, so it does not count
+    registry.collect_reviews()
+    [second] = registry.pending()
+    assert [message["link"] for message in told(tmp_path)] == [first.link, second.link]
+    assert first.link != second.link
+
+
+def test_an_alias_that_a_reading_command_put_back_is_told_once(tmp_path, cli):
+    notifier = Notifier(make_workspace(tmp_path, NOTIFY))
+    promote(registry := reopen(tmp_path), "two")
+    registry.store.client.set_registered_model_alias(registry.name, "champion", "1")
+    cli(tmp_path, "status")
+    for _ in range(2):
+        notifier.catch_up(registry)
+    assert [message["event"] for message in told(tmp_path)] == ["fault"]

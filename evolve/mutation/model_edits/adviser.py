@@ -28,7 +28,7 @@ _ABOUT_THE_SCHEMA = re.compile(
 
 class Adviser:
     def __init__(self, gateway: Gateway, folder: Path, after_calls: Callable[[], None]) -> None:
-        """`folder` belongs to one run. `after_calls` saves what has been spent."""
+        """`folder` belongs to one search, of one run or several. `after_calls` saves the spending."""
         self._gateway = gateway
         self._folder = folder
         self._after_calls = after_calls
@@ -45,7 +45,8 @@ class Adviser:
         """What `work` makes of a dialogue; None if the model was of no use."""
         if self._useless >= _PATIENCE:
             return None
-        name = digest(job, brief.harness.hash, self.times_asked(job, brief))[:16]
+        model = self._gateway.model("proposer").name
+        name = digest(job, brief.harness.hash, self.times_asked(job, brief), model)[:16]
         self._asked[digest(job, brief.harness.hash)] += 1
         try:
             result = self._converse(name, self._as_first_seen(name, brief), work)
