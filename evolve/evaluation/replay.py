@@ -3,13 +3,14 @@
 import logging
 import secrets
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
+from typing import TypeVar
 
 from evolve.causes import Cause
-from evolve.errors import InputError, OutageError
+from evolve.errors import BudgetExhaustedError, InputError, OutageError
 from evolve.evaluation.journal import Journal
 from evolve.evaluation.pool import Pool
 from evolve.evaluation.rollout import Rollout
@@ -25,6 +26,8 @@ from evolve.tasks import Task, load_tasks
 from evolve.traces import Step
 
 log = logging.getLogger(__name__)
+
+T = TypeVar("T")
 
 _SEEDS_APART = 100_003  # the gateway adds the step to a seed
 
@@ -89,21 +92,22 @@ class Replayer:
             return self.journal.add(replace(result, rollout=rollout), job.harness if job else None)
 
         if job is None:  # unsandboxed trials share one machine, so they take turns
-            return [run(trial) for trial in range(trials)]
+            return _within_budget([partial(run, trial) for trial in range(trials)])
         futures = [self._pool.submit(partial(run, n)) for n in range(trials)]
-        return [future.result() for future in futures]
+        return _within_budget([future.result for future in futures])
 
     def ask_again(self, original: Rollout, fork: Fork, trials: int) -> list[Step]:
         """Put one recorded request to the model again. No harness and no tool runs."""
         recorded = self._recording(original)
-        replies = []
-        for trial in range(trials):
+
+        def ask(trial: int) -> Step:
             with self.gateway.session(seed=_seed(recorded, trial)) as session:
                 session.ask_again(recorded, fork)
             trace = session.recording.to_trace()
             refusal = trace.failed_attempts and f"(refused: {trace.failed_attempts[-1].error})"
-            replies.append(Step("assistant", refusal) if refusal else trace.steps[-1])
-        return replies
+            return Step("assistant", refusal) if refusal else trace.steps[-1]
+
+        return _within_budget([partial(ask, trial) for trial in range(trials)])
 
     def close(self) -> None:
         self._runner.close()
@@ -164,3 +168,18 @@ def open_replayer(workspace: Workspace) -> Iterator[Replayer]:
             yield replayer
         finally:
             replayer.close()
+
+
+def _within_budget(trials: Sequence[Callable[[], T]]) -> list[T]:
+    """The results of those that the budget pays for."""
+    results, exhausted = [], None
+    for trial in trials:
+        try:
+            results.append(trial())
+        except BudgetExhaustedError as error:
+            exhausted = error
+    if exhausted and not results:
+        raise InputError(f"No trial could be finished. {exhausted}")
+    if exhausted:
+        log.warning("Only %d of %d trials were finished. %s", len(results), len(trials), exhausted)
+    return results

@@ -20,6 +20,7 @@ from evolve.evaluation.scoring import score
 from evolve.evaluation.services import service_variables, start_stubs
 from evolve.files import digest
 from evolve.gateway import Gateway, Recording, Session
+from evolve.gateway.journal import forget_last_helper
 from evolve.harness import Harness
 from evolve.redaction import redact
 from evolve.sandbox import Completed, RequirementsError, SandboxError, Verified
@@ -88,7 +89,10 @@ class SandboxedRunner:
         prefix = Recording.from_bytes(job.prefix_recording) if job.prefix else None
         faults, calls = job.task.config.metadata.faults or self.settings.faults, self._calls_file(job.id)
         with self.gateway.session(seed=job.seed, faults=faults, prefix=prefix, journal=calls) as session:
-            return self.run_in(session, job, self.gateway.model("model").name)
+            result = self.run_in(session, job, self.gateway.model("model").name)
+        if calls and result.undecided and not result.outage:
+            forget_last_helper(calls, session.recording.role)
+        return result
 
     def run_in(self, session: Session, job: Job, model: str) -> Result:
         """Run a job against a session that the caller chose: a replay's, or a fork's."""

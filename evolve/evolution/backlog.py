@@ -40,9 +40,10 @@ def unmerged(registry: Registry) -> list[Carry]:
     """The promoted changes that a new source lacks. Read from the log, so that no crash can lose them."""
     champion = registry.champion()
     before = State(event for event in registry.history() if event.sequence < champion.sequence)
-    if champion.how != "base" or not before.source or not (promoted := before.after_source()):
+    source, promoted = before.source_in_force, before.after_source()
+    if champion.how != "base" or not source or not promoted:
         return []
-    return [Carry(version=promoted[-1], made_on=before.source.version)]
+    return [Carry(version=promoted[-1], made_on=source)]
 
 
 def outrun(registry: Registry) -> list[Carry]:
@@ -62,7 +63,7 @@ def carry_over(run: Run, registry: Registry) -> None:
             log.info("Derived version %d again, on top of the new champion.", item.version)
             if not any(done.candidate == derived.hash for done in run.record.trials):
                 trial = run.gate(derived, _combine(_changes_since(registry, item)))
-        if trial and trial.outcome == "inconclusive" and trial.out_of_budget:
+        if trial and trial.outcome == "inconclusive" and _can_go_on(run, trial):
             return
         if trial and trial.outcome in ("rejected", "inconclusive"):
             _tell_lost(registry, item, trial.reason)

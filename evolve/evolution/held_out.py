@@ -20,6 +20,8 @@ log = logging.getLogger(__name__)
 
 Pair = tuple[Rollout, Rollout]
 
+_MOST_LEFT_OUT = 0.25
+
 
 class UnscoredError(Exception):
     """A task gives no score, so nothing can be said about it."""
@@ -55,10 +57,19 @@ class Hearing:
                 unscored[name] += 1
                 if unscored[name] > 1:
                     # A candidate must not escape a task by breaking its verifier.
-                    if not error.champion_too or kept[name].must_pass or len(kept) == 1:
+                    if not error.champion_too or not self._can_do_without(kept[name], len(tasks)):
                         raise
                     log.warning("%s It is left out of this verdict.", error)
                     self.left_out.append(name)
+
+    def _can_do_without(self, task: Task, of: int) -> bool:
+        """Leaving a task out must erase nothing that speaks against the candidate."""
+        has_lost = any(
+            (after.reward or 0) < (before.reward or 0) or set(after.violations) - set(before.violations)
+            for before, after in self.pairs
+            if before.task == task.name
+        )
+        return not (task.must_pass or has_lost) and len(self.left_out) + 1 <= _MOST_LEFT_OUT * of
 
     def _compare(self, tasks: dict[str, Task], gauge: Gauge) -> Comparison:
         asked: Counter[str] = Counter()

@@ -4,7 +4,7 @@ import logging
 import threading
 import time
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 from evolve.errors import BudgetExhaustedError
 from evolve.settings.model import BudgetSettings
@@ -24,6 +24,8 @@ class Spend:
     usd: float | None = 0.0
     """None once a call had no known price."""
     minutes: float = 0.0
+    priced_usd: float = field(default=0.0, compare=False)
+    """Of the calls that had a price. The limit holds this, since prices may be set before a run resumes."""
 
 
 class Budget:
@@ -58,7 +60,7 @@ class Budget:
     def restore(self, spend: Spend) -> None:
         """Carry on from what an interrupted run had spent."""
         with self._lock:
-            self._spend = replace(spend)
+            self._spend = replace(spend, priced_usd=spend.usd or spend.priced_usd)
             self._began = self._clock()
 
     def reserve_rollout(self) -> None:
@@ -66,7 +68,8 @@ class Budget:
         with self._lock:
             if self._spend.rollouts >= self.limits.max_rollouts:
                 raise _exhausted("max_rollouts", f"{self.limits.max_rollouts} rollouts is spent")
-            if self.limits.max_usd is not None and self._spend.usd and self._spend.usd >= self.limits.max_usd:
+            usd = self._spend.priced_usd
+            if self.limits.max_usd is not None and usd and usd >= self.limits.max_usd:
                 raise _exhausted("max_usd", f"${self.limits.max_usd:g} is spent")
             self._spend.rollouts += 1
         self._warn()
@@ -83,7 +86,7 @@ class Budget:
         self.check_time()
         with self._lock:
             if usd and (limit := self.limits.max_usd) is not None:
-                left = limit - (self._spend.usd or 0)
+                left = limit - self._spend.priced_usd
                 if usd > left:
                     raise _exhausted(
                         "max_usd",
@@ -101,6 +104,7 @@ class Budget:
             spend = self._spend
             spend.live_calls += calls
             spend.tokens += tokens
+            spend.priced_usd += usd or 0
             spend.usd = None if usd is None or spend.usd is None else spend.usd + usd
         self._warn()
 
@@ -115,7 +119,7 @@ class Budget:
         limits, spend = self.limits, self._spend
         for key, used, limit in (
             ("max_rollouts", spend.rollouts, limits.max_rollouts),
-            ("max_usd", spend.usd or 0, limits.max_usd),
+            ("max_usd", spend.priced_usd, limits.max_usd),
             ("max_minutes", self._minutes(), limits.max_minutes),
         ):
             if limit and used >= WARN_AT * limit and self._is_news(key):

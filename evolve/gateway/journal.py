@@ -5,8 +5,8 @@ from pathlib import Path
 
 import orjson
 
-from evolve.files import FORMAT, check_format
-from evolve.gateway.call import Call
+from evolve.files import FORMAT, check_format, write_atomically
+from evolve.gateway.call import SERVICE, Call
 
 log = logging.getLogger(__name__)
 
@@ -27,12 +27,28 @@ def read_journal(path: Path) -> list[Call]:
     return calls
 
 
+def forget_last_helper(path: Path, agent: str) -> None:
+    """Drop the last answers of a judge or a simulated user, so that a repeat asks for new ones."""
+    calls = read_journal(path)
+    while calls and calls[-1].role in (agent, SERVICE):
+        calls.pop()
+    if calls:
+        helper = calls[-1].role
+        while calls and calls[-1].role == helper:
+            calls.pop()
+        write_atomically(path, b"".join(map(_line, calls)))
+
+
+def _line(call: Call) -> bytes:
+    # The line end comes first, to close a line that a crash left open.
+    return b"\n" + orjson.dumps({"format": FORMAT, "call": call.to_json()})
+
+
 def append_call(path: Path, call: Call) -> None:
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         with path.open("ab") as stream:
-            # The line end comes first, to close a line that a crash left open.
-            stream.write(b"\n" + orjson.dumps({"format": FORMAT, "call": call.to_json()}))
+            stream.write(_line(call))
     except OSError as error:
         log.warning(
             "Cannot write %s (%s). After a crash this call would be paid for again.", path, error.strerror

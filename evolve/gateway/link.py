@@ -24,6 +24,7 @@ DOWN_SECONDS = 30.0
 """How long calls fail at once after the provider was found down. An account's fault lasts the whole run."""
 
 _CONCURRENCY = 256
+_SILENCE, _STALL = 20.0, 4
 _KEY_FAULTS = (Cause.QUOTA_EXHAUSTED, Cause.CREDENTIALS_INVALID, Cause.CREDENTIALS_EXPIRED)
 _REPLY_FIELDS = {
     "messages": "content",
@@ -47,6 +48,7 @@ class Link:
     def __init__(self, model: ResolvedModel, secrets: Secrets, parallel: int) -> None:
         self.model = model
         self.answers = 0
+        self._last_answer = self._slowest = 0.0
         self._retry = model.settings.retry
         self._secrets = secrets
         self._keys = Keys(model, secrets)
@@ -83,6 +85,13 @@ class Link:
                 raise self._give_up(result, wait.faults, is_alone=self.answers > answers_before)
             await asyncio.sleep(delay)
 
+    def has_stalled(self, since: float) -> bool:
+        """Whether it has answered nobody for far longer than it ever took. A local model is only slow."""
+        silence = time.monotonic() - since
+        if self.answers and self.model.provider == "local":
+            return False
+        return self._last_answer < since and silence > max(_SILENCE, _STALL * self._slowest)
+
     async def close(self) -> None:
         if self._opening:
             self._opening.cancel()
@@ -113,6 +122,7 @@ class Link:
             if isinstance(result, Answer):
                 result.seconds = time.monotonic() - wait.until
                 self.answers += 1
+                self._last_answer, self._slowest = time.monotonic(), max(self._slowest, result.seconds)
                 self._limiter.speed_up()
             else:
                 wait.goes_on()

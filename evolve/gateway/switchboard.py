@@ -29,7 +29,6 @@ STOPPED = 424
 _MOST_REFUSALS_KEPT = 200
 """In a row: a harness that retries with no pause must not fill the memory."""
 _PATIENCE = 1.0
-_SILENCE = 20.0
 
 
 class Switchboard:
@@ -144,9 +143,11 @@ class Switchboard:
         """A client's own time-out is not the harness's failure where the provider's faults used it up."""
         elapsed = time.monotonic() - wait.began
         was_held_up = wait.seconds > elapsed / 2 and (wait.faults or elapsed > _PATIENCE)
-        if was_held_up or (not live.link.answers and elapsed > _SILENCE):
+        if was_held_up or live.link.has_stalled(wait.began):
             cause = Cause.PROVIDER_UNAVAILABLE
-            message = f"The harness gave up after {elapsed:.0f} s on a provider that was failing or full."
+            message = (
+                f"The harness gave up after {elapsed:.0f} s on a provider that was failing, full or silent."
+            )
             self.stop(UnabsorbedError(Outage(cause, f"{message} {remedy(cause)}")))
 
 

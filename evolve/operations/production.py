@@ -4,6 +4,7 @@ import glob
 import json
 import logging
 import math
+import os
 import re
 import tempfile
 import time
@@ -11,7 +12,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
-from itertools import islice
+from itertools import islice, takewhile
 from pathlib import Path
 from typing import NamedTuple
 
@@ -25,6 +26,7 @@ from evolve.registry import Store, fetch_traces
 from evolve.registry.store import DeniedError
 from evolve.settings import Workspace
 from evolve.settings.operations import TraceSettings
+from evolve.traces.reading import stem
 
 log = logging.getLogger(__name__)
 
@@ -121,9 +123,11 @@ class Production:
         exact = self._root / named
         is_glob = glob.has_magic(place) and not exact.exists()
         pattern = glob.escape(str(self._root)) / named if is_glob else exact
-        has_been_rotated_away = is_glob and not any(glob.iglob(str(pattern), recursive=True))  # noqa: PTH207
-        if has_been_rotated_away and self.index.knows(digest(place)):
-            return iter(())
+        if is_glob and self.index.knows(digest(place)):
+            folder = self._root.joinpath(*takewhile(lambda part: not glob.has_magic(part), named.parts))
+            is_empty = not any(glob.iglob(str(pattern), recursive=True))  # noqa: PTH207
+            if is_empty and os.access(folder, os.R_OK | os.X_OK):  # rotated away, and no lost mount
+                return iter(())
         found = (path.resolve() for path in traces.find_files([str(pattern)]))
         return (path for path in found if path != self._table)
 
@@ -182,10 +186,12 @@ class Production:
 
 
 def _undated(trace: traces.Trace, source: _Source, position: int) -> tuple[object, ...]:
-    """A run with no time is known by its place and its opening, which both outlast a log's rotation."""
-    opening = next((step.text for step in trace.steps if step.role == "user"), "")
-    is_from_name = trace.id.startswith(Path(source.label).name.partition(".")[0])
-    return source.unrotated, position, opening, "" if is_from_name else trace.id
+    """A run with no time is known by its place and what it holds, which both outlast a log's rotation."""
+    said = [(step.role, step.text, len(step.calls)) for step in trace.steps]
+    # A file's first run may be its only one, and still be growing.
+    holds = (said, trace.error) if position else next((each for each in said if each[0] == "user"), None)
+    is_from_name = trace.id == stem(source.label) + (f"#{position + 1}" if position else "")
+    return source.unrotated, position, holds, "" if is_from_name else trace.id
 
 
 @contextmanager

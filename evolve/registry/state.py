@@ -37,11 +37,17 @@ class State:
     def is_stale(self, review: Event) -> bool:
         return review.sequence < self.moves[-1].sequence
 
+    @property
+    def source_in_force(self) -> int | None:
+        """The latest version of the user's source that no rollback has undone."""
+        sources = (event.version for event in reversed(self.events) if event.kind in ("base", "merge"))
+        return next((version for version in sources if version in self.stack), None)
+
     def after_source(self) -> list[int]:
         """The promoted versions in force that the user's source has not caught up with."""
-        if self.source is None or self.source.version not in self.stack:
+        if (source := self.source_in_force) is None:
             return []
-        return self.stack[len(self.stack) - self.stack[::-1].index(self.source.version) :]
+        return self.stack[len(self.stack) - self.stack[::-1].index(source) :]
 
     def _apply(self, event: Event) -> None:
         self.events.append(event)

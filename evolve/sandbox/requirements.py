@@ -31,7 +31,9 @@ _ITSELF = re.compile(r"(?:(?:-e|--editable)[\s=]*)?\./?(?:\[(.*)\])?")
 _EDITABLE = re.compile(r"^(?:(?:-e|--editable)[\s=]*)+")
 _LOCAL = re.compile(r"(?:(?:-f|--find-links)[\s=]*)?([^\s;]+)")
 _UNREACHABLE = re.compile(
-    r"failed to fetch|error sending request|connection broken|timed out|no space left", re.I
+    r"failed to fetch|error sending request|connection broken|timed out|no space left"
+    r"|could not be queried|401 Unauthorized|403 Forbidden",
+    re.I,
 )
 
 
@@ -55,7 +57,7 @@ class Requirements:
         if _UNREACHABLE.search(said) and not any(address in said for address in own):
             return SandboxError(
                 f"Cannot download the requirements in {self.source}. "
-                f"Check the network, the package index and the disk.\n{said}"
+                f"Check the network, the package index, its credentials and the disk.\n{said}"
             )
         return RequirementsError(
             f"Cannot install the requirements in {self.source}. Correct the file; if a package has no wheel, "

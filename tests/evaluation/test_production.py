@@ -242,6 +242,15 @@ def test_a_judge_that_fails_leaves_the_rollout_unscored(bench, provider, broken)
     assert "The judge gave no verdict" in candidate.error
 
 
+def test_a_repeat_asks_a_judge_that_failed_again_and_not_the_agent_s_model(bench, provider):
+    replies = iter(["Hmm.", "Hmm.", verdict(True)])
+    provider.reply = lambda talk: next(replies) if is_judge(talk) else shell_model(talk)
+    with bench({"judges": {"rubric": "It is right."}}, rollouts={"pause_seconds": 0}) as opened:
+        evaluator, harness, task = opened
+        assert evaluator.submit(harness, task, draw="1").result().reward == 1
+    assert sum(not is_judge(talk) for talk in provider.requests) == 2
+
+
 @pytest.mark.parametrize(("reply", "reward"), [("0.5", 0.5), (Reply("No.", status=400), None)])
 def test_a_verifier_may_ask_the_judge(bench, provider, reply, reward):
     provider.reply = lambda talk: reply if talk.body["model"] == "the-judge" else "Hello."

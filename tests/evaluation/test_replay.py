@@ -114,6 +114,14 @@ def test_a_fork_changes_one_thing_and_goes_live_from_its_step(tmp_path, provider
     assert (found["live_calls"], len({trial["id"] for trial in found["trials"]})) == (3, 3)
 
 
+def test_a_fork_shows_the_trials_that_the_budget_paid_for(tmp_path, provider, recorded):
+    rollout = recorded()
+    write_settings(tmp_path, provider.url, budget={"max_rollouts": 1})
+    ran = run_cli(tmp_path, "replay", rollout.id, "--fork", 1, "--trials", 2, "--json")
+    assert len(ran.json["trials"]) == 1
+    assert "Only 1 of 2 trials" in ran.stderr
+
+
 def test_daily_use_is_recorded_shown_replayed_and_forked(tmp_path, provider):
     root = make_workspace(tmp_path, provider.url, dev=0)
     write_harness(root / "harness", agent=AGENT + f"assert {KEY!r} not in str(os.environ)")

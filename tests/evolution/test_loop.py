@@ -216,6 +216,27 @@ def test_a_trial_that_a_judge_left_undecided_is_taken_up_again_a_few_times(bad_n
     assert [trial.outcome for trial in run.archive.trials()][::-1] == outcomes
 
 
+def test_a_task_that_the_candidate_has_lost_is_never_left_out():
+    def score(present, task, chance):
+        if task == "gate-0" and not present and run.evaluator.runner.jobs[-1].draw.endswith("/3"):
+            return {"reward": None, "error": "the judge is down"}
+        return not present if task == "gate-0" else two_fixes(present, task, chance)
+
+    run = toy_run(score, Offers("a"))
+    evolve(run)
+    assert (run.record.trials[0].outcome, champion(run)) == ("inconclusive", set())
+
+
+def test_no_verdict_rests_on_what_is_left_of_a_broken_split():
+    def score(present, task, chance):
+        is_broken = task.startswith("gate") and number(task) > 7
+        return {"reward": None, "error": "no reward"} if is_broken else two_fixes(present, task, chance)
+
+    run = toy_run(score, Offers("a"))
+    evolve(run)
+    assert (run.record.trials[0].outcome, champion(run)) == ("inconclusive", set())
+
+
 def test_the_front_keeps_what_is_best_at_anything():
     profiles = {
         "weak": {"x": 0, "y": 0, "": -5},

@@ -36,6 +36,19 @@ def test_minutes_carry_over_from_an_interrupted_run():
         budget.reserve_rollout()
 
 
+def test_dollars_are_limited_in_a_run_that_began_with_no_price():
+    spend = Spend(usd=None)
+    for left in (1, 0.4):  # interrupted, and then once more
+        budget = Budget(BudgetSettings(max_usd=1))
+        budget.restore(spend)
+        with pytest.raises(BudgetExhaustedError, match="max_usd"):
+            budget.hold(left + 0.01)
+        assert budget.hold(0.6 * left)
+        budget.settle(0.6 * left, usd=0.6 * left)
+        spend = budget.spent
+    assert spend.usd is None
+
+
 def test_the_end_of_time_cuts_a_call_short(provide, connect):
     release = threading.Event()
     gateway = connect(provide(lambda conversation: str(release.wait(200))), budget={"max_minutes": 0.01})

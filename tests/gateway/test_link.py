@@ -250,6 +250,19 @@ def test_a_harness_that_hangs_up_frees_its_slot(provide, connect):
     assert ([call.status for call in session.recording.calls], session.outage) == ([200, 0, 200], None)
 
 
+def test_a_harness_that_gives_up_on_a_provider_that_has_stalled_is_not_scored(provide, connect, monkeypatch):
+    monkeypatch.setattr("evolve.gateway.link._SILENCE", 0)
+    monkeypatch.setattr("evolve.gateway.link._STALL", 0)
+    arrived, release = threading.Event(), threading.Event()
+    provider = provide(lambda c: "ok" if c.last != "slow" else str((arrived.set(), release.wait(200))))
+    with connect(provider).session() as session:
+        say(session)
+        hang_up_on(session, arrived)
+        assert session.stopped.wait(60)
+    release.set()
+    assert session.outage.cause is Cause.PROVIDER_UNAVAILABLE
+
+
 def test_a_harness_that_gives_up_on_a_failing_provider_is_not_scored(provide, connect):
     provider = provide(lambda c: Reply("Overloaded", status=529, headers={"Retry-After": "100"}))
     gateway = connect(provider)

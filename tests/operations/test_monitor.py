@@ -175,7 +175,8 @@ def test_a_place_that_is_empty_or_lost_does_not_blind_the_others(root, cli):
     configure(root, NOTIFY + '[traces]\npaths = ["exports/*.json", "typo", "live"]')
     write_runs(root / "exports", "old", ago=HOUR, good=30)
     read_new(root)
-    shutil.rmtree(root / "exports")
+    for path in (root / "exports").iterdir():
+        path.unlink()
     write_runs(root / "live", "new", overflow=30)
 
     assert cli(root, "monitor", "--json")["outcome"] == "dropped"
@@ -183,6 +184,10 @@ def test_a_place_that_is_empty_or_lost_does_not_blind_the_others(root, cli):
     fault, regression = told(root)
     assert (fault["event"], regression["event"]) == ("fault", "regression")
     assert fault["text"].endswith("typo does not exist, and matches no file. Check the path.")
+
+    (root / "exports").rmdir()  # as when a mount is lost
+    cli(root, "monitor")
+    assert "exports/*.json does not exist" in told(root)[-1]["text"]
 
 
 def test_a_file_that_may_not_be_read_is_told(root, cli, monkeypatch):
@@ -201,7 +206,7 @@ def test_a_file_that_may_not_be_read_is_told(root, cli, monkeypatch):
 @pytest.mark.parametrize("ending", [".1", "-20260131"])
 def test_runs_with_no_time_keep_their_own_dates_through_a_rotation(root, ending):
     def log(*questions):
-        said = ([{"role": "user", "content": q}, {"role": "assistant", "content": "Yes."}] for q in questions)
+        said = ([{"role": "user", "content": q[0]}, {"role": "assistant", "content": q}] for q in questions)
         return "".join(json.dumps({"messages": messages}) + "\n" for messages in said)
 
     (path := root / "live/agent.jsonl").parent.mkdir()
@@ -210,7 +215,7 @@ def test_runs_with_no_time_keep_their_own_dates_through_a_rotation(root, ending)
     assert read_new(root)[0] == 2
 
     path.with_name(path.name + ending).write_text(log("a", "b", "c"))
-    path.write_text(log("d", "e"))
+    path.write_text(log("d", "b, but another answer"))
 
     assert read_new(root)[0] == 3
     with production.open_production(Workspace.open(root)) as found:

@@ -6,6 +6,8 @@ from pathlib import Path
 import pytest
 
 from evolve.errors import InputError
+from evolve.evolution import backlog
+from evolve.evolution.records import Carry
 from evolve.harness import load_harness
 from evolve.registry import ChampionMovedError, Event, load_champion
 from evolve.registry.folder import read_exactly
@@ -203,6 +205,15 @@ class TestAdoption:
         assert registry.adopt() is None
         assert registry.rollback().version == 2
         assert registry.adopt() is None
+
+    def test_a_source_that_was_rolled_back_does_not_hide_the_gains_before_it(self, registry, root):
+        promote(registry, "two")
+        (root / "agent/notes.md").write_text("bad")
+        registry.adopt()
+        registry.rollback()
+        (root / "agent/notes.md").write_text("mended")
+        assert registry.adopt().unmerged == (2,)
+        assert backlog.unmerged(registry) == [Carry(version=2, made_on=1)]
 
     def test_merging_a_champion_is_no_change(self, registry, root):
         promote(registry, "two")

@@ -75,8 +75,9 @@ def test_no_build_script_runs_on_the_host(any_bench, prefix):
     assert proof.exists()
 
 
-def test_only_an_index_that_the_harness_did_not_name_is_an_outage():
-    said = "error: Failed to fetch: `https://index.example/simple/a/`"
+@pytest.mark.parametrize("fault", ["Failed to fetch", "No solution found. An index said 401 Unauthorized"])
+def test_only_an_index_that_the_harness_did_not_name_is_an_outage(fault):
+    said = f"error: {fault}: `https://index.example/simple/a/`"
     assert isinstance(Requirements("r.txt", ("a",)).failure(said), SandboxError)
     assert isinstance(
         Requirements("r.txt", ("a @ https://index.example/a",)).failure(said), RequirementsError

@@ -125,4 +125,4 @@ def _ask_again(replayer: "Replayer", original: "Rollout", fork: "Fork", trials: 
         return
     output.say(f"Recorded at step {fork.step}: {was}")
     for reply, count in Counter(now).most_common():
-        output.say(f"{count} of {trials}: {'the same' if reply == was else reply}", "bold")
+        output.say(f"{count} of {len(now)}: {'the same' if reply == was else reply}", "bold")
