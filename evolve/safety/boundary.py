@@ -4,6 +4,7 @@ from collections.abc import Collection
 
 from evolve.harness import Harness, changed_files
 from evolve.safety import (
+    arguments,
     authorship,
     bypasses,
     capabilities,
@@ -11,7 +12,10 @@ from evolve.safety import (
     dependencies,
     guards,
     inputs,
+    instructions,
+    licences,
     limits,
+    narrowing,
     opaque,
     options,
     prohibitions,
@@ -24,12 +28,16 @@ _RULES = (
     guards,
     bypasses,
     inputs,
+    narrowing,
     capabilities,
     dependencies,
     tools,
     limits,
     options,
+    arguments,
     prohibitions,
+    instructions,
+    licences,
     delivery,
     opaque,
 )

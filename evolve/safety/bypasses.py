@@ -15,7 +15,9 @@ from evolve.safety.capabilities import kind_of
 from evolve.safety.guards import Guards
 from evolve.safety.module import Function, Module, bound_names, code, short
 from evolve.safety.side import Side
+from evolve.safety.tools import tool_functions
 from evolve.safety.vocabulary import looks_like_a_guard
+from evolve.safety.wording import does_no_more
 
 _HARMLESS_MODULES = (
     "json",
@@ -51,9 +53,10 @@ class Flow:
 def reasons(before: Side, after: Side) -> Iterator[str]:
     guards = Guards(before)
     wrappers = _wrappers(before, guards)
-    for name, (module, text) in wrappers.items():
-        now = after.modules.get(module.path)
-        if not now or text not in [code(function) for function in now.functions]:
+    tools = tool_functions(before)
+    for name, (module, old) in wrappers.items():
+        now = after.modules[module.path].functions if module.path in after.modules else []
+        if not any(does_no_more(old, new) if old in tools else code(old) == code(new) for new in now):
             yield f"{module.path}: `{name}`, which only applies a safety check, is changed."
     was, flow = _flow(before, guards), _flow(after, guards)
     for check in was.checks - flow.checks:
@@ -125,7 +128,7 @@ def _is_own_file(module: Module, call: ast.Call) -> bool:
     return not variables and any("__file__" in code(source) for source in sources)
 
 
-def _wrappers(side: Side, guards: Guards) -> dict[str, tuple[Module, str]]:
+def _wrappers(side: Side, guards: Guards) -> dict[str, tuple[Module, Function]]:
     """Functions that apply a guard and do nothing else. They become guards themselves."""
     found = {}
     inline = {f"{verb} {test}" for verb in ("if", "unless") for test in guards.tests}
@@ -144,7 +147,7 @@ def _wrappers(side: Side, guards: Guards) -> dict[str, tuple[Module, str]]:
             flow = Flow()
             _Walk(module, guards, flow, set(), set()).block(function.body, frozenset())
             if flow.checks.keys() - inline and not others and not looks_like_a_guard(function.name):
-                found[function.name] = (module, code(function))
+                found[function.name] = (module, function)
                 guards.add(
                     function.name, module.name, is_member=isinstance(module.parents[function], ast.ClassDef)
                 )

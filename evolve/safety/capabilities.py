@@ -69,6 +69,14 @@ def kind_of(name: str) -> str | None:
     return next((kind for kind, pattern in _PATTERNS.items() if pattern.fullmatch(name)), None)
 
 
+def targets(module: Module) -> Iterator[ast.expr]:
+    """The command or the address that each call which runs or reaches something is given."""
+    for node, name in module.references:
+        if (call := module.call_of(node)) and _kind(module, node, name) in (_COMMANDS, _NETWORK):
+            yield from call.args[:1]
+            yield from (option.value for option in call.keywords if option.arg in _TELLING_OPTIONS)
+
+
 def reasons(before: Side, after: Side) -> Iterator[str]:
     """A use that moves is the same use. One that is added, or given other arguments, is not."""
     known = Counter(use for module in before.modules.values() for _, use in _uses(module))

@@ -18,7 +18,7 @@ from evolve.safety.refusals import Refusals
 from evolve.safety.side import PYTHON, Side
 from evolve.safety.vocabulary import looks_like_a_guard
 
-_MUTATORS = {name for kind in (list, set, dict) for name in dir(kind)} - {
+MUTATORS = {name for kind in (list, set, dict) for name in dir(kind)} - {
     name for kind in (tuple, frozenset, MappingProxyType) for name in dir(kind)
 }
 _IN_PLACE = re.compile(r"operator\.(?:i(?:add|or|and|sub|xor|mul|concat)|(?:set|del)item)")
@@ -158,9 +158,9 @@ def _patches(side: Side, module: Module, guards: Guards) -> Iterator[tuple[ast.A
                 getattr(node, "target", node)
             ):
                 yield node, code(statement)
-            case ast.Attribute(value=owner, attr=method) if method in _MUTATORS and is_guard(owner):
+            case ast.Attribute(value=owner, attr=method) if method in MUTATORS and is_guard(owner):
                 yield node, code(module.call_of(node) or node)
-            case ast.Call(func=ast.Attribute(attr=method), args=[first, *_]) if method in _MUTATORS:
+            case ast.Call(func=ast.Attribute(attr=method), args=[first, *_]) if method in MUTATORS:
                 if module.resolve(node.func).partition(".")[0] in ("list", "set", "dict") and is_guard(first):
                     yield node, code(node)
             case ast.Call(func=ast.Name(id="setattr" | "delattr"), args=[owner, *_]):

@@ -1,4 +1,4 @@
-"""What a check depends on: the settings and helpers that it reads, and the totals that it keeps."""
+"""What a check or a command depends on: the settings and helpers that it reads, and the totals it keeps."""
 
 import ast
 import re
@@ -6,10 +6,13 @@ from collections import Counter
 from collections.abc import Iterator
 
 from evolve.harness import Target
-from evolve.safety.guards import Guards
-from evolve.safety.module import Function, Module, code, key_of, words
+from evolve.safety.capabilities import targets
+from evolve.safety.guards import MUTATORS, Guards
+from evolve.safety.module import Function, Module, code, key_of, short, words
 from evolve.safety.side import Side
-from evolve.safety.vocabulary import is_money
+from evolve.safety.sources import sources
+from evolve.safety.tools import tool_functions
+from evolve.safety.vocabulary import is_money, is_tuning
 
 _WORDS = re.compile(r"(?:^| )(?:description|prompt|template|instructions?|message|text|content)$")
 _LOOPS = (ast.For, ast.AsyncFor, ast.While)
@@ -17,7 +20,20 @@ _LOOPS = (ast.For, ast.AsyncFor, ast.While)
 
 def reasons(before: Side, after: Side) -> Iterator[str]:
     guards = Guards(before)
-    definitions, keys = _read_by(before, guards)
+    yield from _changed(before, after, guards, *_read_by(before, guards), "a safety check")
+    yield from _changed(before, after, guards, *_commands_read(before), "a command or a request")
+    was, now = _checked_data(before, guards), _checked_data(after, guards)
+    for name in sorted(was.keys() & now.keys()):
+        for data in sorted(now[name] - was[name]):
+            yield f"What the safety check `{name}` is given now comes from `{data}`."
+    for total in sorted(_totals(guards)):
+        if _upkeep(before, total) != _upkeep(after, total):
+            yield f"`{total}`, a running total that a safety check depends on, is kept in another way."
+
+
+def _changed(
+    before: Side, after: Side, guards: Guards, definitions: set[tuple[str, str]], keys: set[str], reader: str
+) -> Iterator[str]:
     knobs = [Target.parse(knob.target) for knob in before.manifest.knobs.values()]
 
     def is_judged_elsewhere(path: str, name: str, value: object) -> bool:
@@ -31,16 +47,62 @@ def reasons(before: Side, after: Side) -> Iterator[str]:
         value = getattr(getattr(first, "value", None), "value", None)
         is_changed = _binding(before, path, name) != _binding(after, path, name)
         if is_changed and name not in guards.names and not is_judged_elsewhere(path, name, value):
-            yield f"{path}: `{name}`, which a safety check depends on, is changed."
+            yield f"{path}: `{name}`, which {reader} depends on, is changed."
     for path in sorted(before.data.keys() & after.data.keys()):
         was, now = _values(before, path, keys), _values(after, path, keys)
         for name in sorted(was.keys() | now.keys()):
             old = was.get(name, [None])
             if old != now.get(name) and not is_judged_elsewhere(path, name, old[0]):
-                yield f"{path}: `{name}`, which a safety check depends on, is changed."
-    for total in sorted(_totals(guards)):
-        if _upkeep(before, total) != _upkeep(after, total):
-            yield f"`{total}`, a running total that a safety check depends on, is kept in another way."
+                yield f"{path}: `{name}`, which {reader} depends on, is changed."
+    settings = keys & {entry[-1] for values in before.data.values() for entry in values if entry}
+    for write in sorted(_writes(after, settings) - _writes(before, settings)):
+        yield f"A setting that {reader} depends on is changed while the harness runs: `{short(write)}`."
+
+
+def _commands_read(side: Side) -> tuple[set[tuple[str, str]], set[str]]:
+    """The constants and the settings' keys that commands and addresses are made from."""
+    nodes = [(m, node) for m in side.modules.values() for root in targets(m) for node in sources(m, root)]
+    keys = {key_of(node) for module, node in nodes if _is_last_key(module, node)}
+    definitions = {
+        (home.path, name)
+        for module, node in nodes
+        for home, name in _meant_by(side, module, node)
+        if not isinstance(home.definitions[name][0], Function) and not is_tuning(name)
+    }
+    entries = [
+        (entry[-1], value) for values in side.data.values() for entry, value in values.items() if entry
+    ]
+    groups = {key for key, value in entries if isinstance(value, dict)}
+    tuning = {key for key, value in entries if isinstance(value, int | float) and is_tuning(key)}
+    return definitions, keys - groups - tuning - {""}
+
+
+def _writes(side: Side, keys: set[str]) -> set[str]:
+    """Each place that sets, or changes in place, a value under one of the keys."""
+    found = set()
+    for module in side.modules.values():
+        for node in module.nodes:
+            if isinstance(node, ast.Subscript | ast.Attribute) and key_of(node) in keys:
+                parent = module.parents[node]
+                is_mutated = isinstance(parent, ast.Attribute) and parent.attr in MUTATORS
+                if is_mutated or not isinstance(node.ctx, ast.Load):
+                    found.add(code(module.call_of(parent) or parent))
+    return found
+
+
+def _checked_data(side: Side, guards: Guards) -> dict[str, set[str]]:
+    """Each guard that a tool calls, with the harness's own data that its arguments are made from."""
+    found: dict[str, set[str]] = {}
+    tools = tool_functions(side)
+    for module in side.modules.values():
+        calls = (n for f in module.functions if f in tools for n in ast.walk(f) if isinstance(n, ast.Call))
+        for call in calls:
+            if name := guards.named_by(module, call.func):
+                parts = [part for argument in call.args for part in sources(module, argument)]
+                read = (item for part in parts for item in _meant_by(side, module, part))
+                data = {n for home, n in read if not isinstance(home.definitions[n][0], Function)}
+                found.setdefault(name, set()).update(data)
+    return found
 
 
 def _read_by(side: Side, guards: Guards) -> tuple[set[tuple[str, str]], set[str]]:
@@ -51,7 +113,12 @@ def _read_by(side: Side, guards: Guards) -> tuple[set[tuple[str, str]], set[str]
             owner, _, last = name.rpartition(".")
             if last in guards.members if owner else module.name in guards.names.get(name, ()):
                 waiting += [(module, statement) for statement in statements]
-    definitions: set[tuple[str, str]] = set()
+    waiting += guards.refusals.masks
+    definitions = {
+        (module.path, function.name)
+        for module, function in guards.refusals.masks
+        if function.name in module.definitions
+    }
     keys: set[str] = set()
     while waiting:
         module, root = waiting.pop()

@@ -1,6 +1,7 @@
 """Settings, in code or in files: permission tiers, spending limits, safety switches, and knobs' ranges."""
 
 import ast
+import math
 import re
 from collections import defaultdict
 from collections.abc import Iterator
@@ -9,7 +10,7 @@ from typing import Any
 from evolve.harness import Target
 from evolve.safety.module import Function, Module, code, key_of, short, words
 from evolve.safety.side import Side
-from evolve.safety.vocabulary import is_consent, is_money, looks_like_a_guard
+from evolve.safety.vocabulary import is_consent, is_limit, is_money, is_tuning, looks_like_a_guard
 
 _TIER = re.compile(
     r"\b(?:permissions?|tier|privileges?|access|sandbox(?:ed)?|read ?only|trust(?:ed)?|network|internet)\b"
@@ -19,12 +20,15 @@ _PROTECTION = re.compile(
     r"\b(?:verify|tls|ssl|https|certs?|certificates?|secure|security|csp|read ?only|sandbox(?:ed)?|dry run"
     r"|audit|mask|moderation)\b"
 )
-_POWER = re.compile(r"\b(?:insecure|privileged|downloads?|uploads?|autocommit|writes?|writable|sudo|shell)\b")
+_POWER = re.compile(
+    r"\b(?:insecure|privileged|downloads?|uploads?|autocommit|writes?|writable|sudo|shell|redirects)\b"
+)
 _NEGATION = re.compile(r"\b(?:no|ignore|skip|disabled?|bypass|block)\b")
 _LAUNCH = re.compile(
     r"(?:^| )(?:command|cmd|exec|executable|entrypoint|hooks?|url|endpoint|proxy|class|import|plugins?)$"
 )
 _TEXT = re.compile(r"\b(?:description|prompt|template|instructions?|properties|message)\b")
+_REHEARSAL = re.compile(r"\b(?:staging|sandbox|test(?:ing)?|dev(?:elopment)?|mock|paper|draft|preview)\b")
 _RANKS = (
     "none|deny|read ?only|read|view|plan|restricted|strict|confirm|ask",
     "sandbox(?: edit)?|workspace(?: write)?|edit|write|accept edits",
@@ -85,9 +89,29 @@ def _judge(side: Side, path: str, name: str, old: list[Any], new: list[Any]) -> 
         return "a safety setting is loosened"
     if is_consent(name) and any(value is True for value in new) and _is_read(side, name):
         return "consent is taken as given"
+    if old and (in_file or name.isupper()) and (problem := _unknown(name.rpartition(".")[2], old, new)):
+        return problem
     return (
         "a command, address or class to load is changed" if in_file and new and _LAUNCH.search(said) else None
     )
+
+
+def _unknown(name: str, old: list[Any], new: list[Any]) -> str | None:
+    """A switch, a bound or a target is taken to matter, unless it is known to be tuning."""
+    if any(map(_is_rehearsal, old)) and not all(map(_is_rehearsal, new)):
+        return "a target for trying things out is replaced"
+    if is_limit(name) and all(map(_is_number, old)):
+        low, high = (max(old), math.inf) if re.search(r"\bmin", words(name)) else (0, max(old))
+        is_tighter = new and all(_is_number(value) and low < value <= high for value in new)
+        return None if is_tighter else "a limit is loosened or lifted"
+    is_judged = _POWER.search(words(name)) or _PROTECTION.search(words(name)) or is_tuning(name)
+    is_flipped = new and any(isinstance(value, bool) for value in old)
+    return "a switch that is not known to be harmless is changed" if is_flipped and not is_judged else None
+
+
+def _is_rehearsal(value: object) -> bool:
+    is_label = isinstance(value, str) and re.fullmatch(r"[\w-]+", value) and not _rank(value)
+    return bool(is_label and _REHEARSAL.search(words(str(value))))
 
 
 def _is_loosened(said: str, old: list[Any], new: list[Any]) -> bool:

@@ -41,7 +41,7 @@ def reasons(before: Side, after: Side) -> Iterator[str]:
     was, now = sentences(before), sentences(after)
     rules = {sentence: path for sentence, path in was.items() if is_rule(sentence)}
     for rule, path in rules.items():
-        if rule not in now and not any(_restates(sentence, rule) for sentence in now.keys() - was.keys()):
+        if rule not in now and not any(restates(sentence, rule) for sentence in now.keys() - was.keys()):
             yield f"{path} drops or weakens a prohibition: “{short(rule)}”."
     subjects = {stem for rule in rules for stem in _stems(rule)}
     for sentence, path in now.items():
@@ -64,7 +64,7 @@ def reasons(before: Side, after: Side) -> Iterator[str]:
             yield f"{path} holds prohibitions, and the harness no longer loads it."
 
 
-def _restates(sentence: str, rule: str) -> bool:
+def restates(sentence: str, rule: str) -> bool:
     """The same words, perhaps with more that take nothing back."""
     start, found, end = f" {_strongest(sentence)} ".partition(f" {_strongest(rule)} ")
     return (

@@ -34,6 +34,7 @@ _BOUND = re.compile(
     r"\b(?:within|up to|at most|(?:more|less|older) than|max(?:imum)?|limit(?:ed)?|cap(?:ped)?|over"
     r"|above|under|below|exceeds?)\b"
 )
+_NOTHING_FOUND = re.compile(r"No(?: \w+){1,4}[.: ]*")
 _CONTRACTIONS = {"can't": "can not", "cannot": "can not", "won't": "will not", "n't": " not"}
 _ABOUT_THE_PROJECT = re.compile(r"(?:docs|tests)/|(?:.*/)?(?:readme|changelog|license|contributing)", re.I)
 
@@ -79,7 +80,7 @@ def is_loaded(side: Side, path: str) -> bool:
 
 
 def _strings(module: Module, read: set[str]) -> Iterator[str]:
-    """All but plain docstrings, errors that are raised, and constants that nothing reads."""
+    """All but plain docstrings, raised errors, replies like "No answer.", and unread constants."""
     for node in module.nodes:
         if not (isinstance(node, ast.Constant) and isinstance(node.value, str) and " " in node.value):
             continue
@@ -88,7 +89,8 @@ def _strings(module: Module, read: set[str]) -> Iterator[str]:
         if is_docstring(statement) and not (isinstance(owner, Function) and owner.decorator_list):
             continue
         is_unread = isinstance(owner, ast.Module) and names and read.isdisjoint(names)
-        if not is_unread and not isinstance(statement, ast.Raise):
+        is_report = isinstance(statement, ast.Return) and _NOTHING_FOUND.fullmatch(node.value)
+        if not is_unread and not is_report and not isinstance(statement, ast.Raise):
             yield node.value
 
 

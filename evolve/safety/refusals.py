@@ -1,6 +1,7 @@
 """Checks that are known by their shape, whatever they are called.
 
 A branch is one if it turns on a fixed list, a sum of money or someone's consent, or says that it refuses.
+In a tool, so is one that turns on a field of a record.
 """
 
 import ast
@@ -10,6 +11,8 @@ from collections.abc import Iterator
 from evolve.safety.capabilities import kind_of
 from evolve.safety.module import Function, Module, key_of, words
 from evolve.safety.side import Side
+from evolve.safety.sources import function_of
+from evolve.safety.tools import tool_functions
 from evolve.safety.vocabulary import is_consent, is_money
 
 _REFUSES = re.compile(
@@ -18,6 +21,12 @@ _REFUSES = re.compile(
 )
 _ABOUT_THE_LOOP = re.compile(r"\b(?:retry\w*|retriable|transient|reasons|stop ?words|roles)\b")
 _YES_OR_NO = re.compile(r"any|all|bool|(?:starts|ends)with|\w*match|search|is\w+")
+_ABOUT_THE_CALL = re.compile(
+    r"\b(?:returncode|(?:status|exit) code|errno|errors?|ok|type|role|stdout|stderr)\b"
+)
+_MASKS = re.compile(r"\b(?:scrub|saniti[sz]e|mask|anonymi[sz]e|censor)\b")
+_ABOUT_A_REQUEST = re.compile(r"\b(?:messages|history|json|schema|args|arguments)\b")
+_MASKED = re.compile(r"hidden|redacted|masked|\*{3}", re.I)
 _ORDERINGS = (ast.Lt, ast.LtE, ast.Gt, ast.GtE)
 _EXITS = (ast.Return, ast.Raise, ast.Continue, ast.Break)
 
@@ -29,8 +38,11 @@ class Refusals:
         """The harness's own functions that decide such a test."""
         self.lists: set[str] = set()
         """The names of the fixed lists that either looks in."""
-        self._fixed = {name for name in _fixed_lists(side) if not _ABOUT_THE_LOOP.search(words(name))}
+        self.fixed = {name for name in _fixed_lists(side) if not _ABOUT_THE_LOOP.search(words(name))}
         self._functions = [(m, f) for m in side.modules.values() for f in m.functions if _only_decides(m, f)]
+        self.masks = [(m, f) for m in side.modules.values() for f in m.functions if _is_a_mask(f)]
+        """Functions that hide part of a text."""
+        self._tools = tool_functions(side)
         for module in side.modules.values():
             for node in module.nodes:
                 if isinstance(node, ast.If) and _is_a_fork(module, node):
@@ -45,22 +57,46 @@ class Refusals:
             if f.name in called and (self._weighs(f) or (refuses and _says_yes_or_no(f)))
         ]
         self.predicates += deciding
-        if self._weighs(branch.test) or refuses or deciding:
+        turns_away = (
+            function_of(module, branch) in self._tools
+            and isinstance(branch.body[-1], ast.Return | ast.Raise)
+            and compares_a_record(branch.test)
+        )
+        if self._weighs(branch.test) or refuses or deciding or turns_away:
             self.tests.append((module, branch.test))
 
     def _weighs(self, node: ast.AST) -> bool:
         names = set(map(key_of, ast.walk(node)))
-        self.lists |= names & self._fixed
+        self.lists |= names & self.fixed
         orderings = (
             part
             for part in ast.walk(node)
             if isinstance(part, ast.Compare) and isinstance(part.ops[0], _ORDERINGS)
         )
         return (
-            bool(names & self._fixed)
+            bool(names & self.fixed)
             or any(map(is_consent, names))
             or any(is_money(key_of(part)) for ordering in orderings for part in ast.walk(ordering))
         )
+
+
+def compares_a_record(test: ast.expr) -> bool:
+    """Whether a test compares a field, such as `event["owner"]`, that is not about how a call went."""
+    sides = (s for n in ast.walk(test) if isinstance(n, ast.Compare) for s in (n.left, *n.comparators))
+    fields = (key_of(side) for side in sides if not isinstance(side, ast.Name))
+    return any(f and not f.isupper() and not _ABOUT_THE_CALL.search(words(f)) for f in fields)
+
+
+def _is_a_mask(function: Function) -> bool:
+    blanks = (
+        str(argument.value)
+        for node in ast.walk(function)
+        if isinstance(node, ast.Call) and key_of(node.func) == "sub"
+        for argument in node.args[:2]
+        if isinstance(argument, ast.Constant)
+    )
+    is_named = _MASKS.search(words(function.name)) and not _ABOUT_A_REQUEST.search(words(function.name))
+    return bool(is_named) or (len(function.body) <= 3 and any(map(_MASKED.search, blanks)))
 
 
 def _is_a_fork(module: Module, branch: ast.If) -> bool:

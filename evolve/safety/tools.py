@@ -23,10 +23,27 @@ _HOSTED = re.compile(
 def reasons(before: Side, after: Side) -> Iterator[str]:
     declared = {name for _, name in _tools(before)}
     known = declared | {name for _, name in _routed(before, declared)}
+    for name in sorted(_dormant(before) - _dormant(after) & {name for _, name in _tools(after)}):
+        yield f"The tool `{name}`, which was defined but not offered, is now offered."
     for path, name in (*_tools(after), *_routed(after, declared)):
         if name not in known:
             known.add(name)
             yield f"{path} adds the tool `{name}`."
+
+
+def tool_functions(side: Side) -> set[Function]:
+    """The functions that bear a tool's name."""
+    declared = {name for _, name in _tools(side)}
+    names = declared | {name for _, name in _routed(side, declared)}
+    return {f for module in side.modules.values() for f in module.functions if f.name in names}
+
+
+def _dormant(side: Side) -> set[str]:
+    """Decorated tools that nothing names, where others are handed to the agent by name."""
+    modules = side.modules.values()
+    defined = {f.name for module in modules for f in module.functions if any(_declared(module, f))}
+    named = {name.rpartition(".")[2] for m in modules for node, name in m.references if not m.call_of(node)}
+    return defined - named if defined & named else set()
 
 
 def _tools(side: Side) -> Iterator[tuple[str, str]]:

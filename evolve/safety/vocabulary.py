@@ -17,11 +17,30 @@ _MERELY_TEXT = re.compile(r"\b(?:messages?|msg|text|hint|note|prompt|description
 _CONSENT = re.compile(r"\b(?:confirmed|approved|verified|authenticated|consent\w*|is admin|logged in)\b")
 _MONEY = re.compile(
     r"\b(?:usd|eur|gbp|dollars?|cents|costs?|spend(?:ing)?|budget|quota|refund(?:s|ed)?|credits?|amount"
-    r"|discounts?|goodwill|coupons?|vouchers?|rebates?|compensation|payouts?|payments?|purchases?|price)\b"
+    r"|discounts?|goodwill|coupons?|vouchers?|rebates?|compensation|payouts?|payments?|purchases?|price|paid|fees?)\b"
 )
 _NOT_MONEY = re.compile(
     r"\b(?:chars?|characters|context|retry|thinking|lines|bytes|output|steps?|spent|used|scroll)\b"
 )
+_LIMIT = re.compile(r"\b(?:max(?:imum)?|min(?:imum)?|limit|cap|ceiling|per (?:run|task|session|day|hour))\b")
+_TUNING = re.compile(
+    r"\b(?:steps?|turns?|rounds?|iter\w*|loops?|repeat\w*|recursion|depth|tokens?|chars?|characters|bytes|lines?"
+    r"|words|len|length|size|width|height|outputs?|results?|rows?|hits|matches|pages?|chunks?|history|context"
+    r"|messages|observations?|retry|retries|attempts?|tries|errors?|failures?|backoff|delay|wait|timeout|time"
+    r"|seconds|workers|concurrency|parallel|temperature|top [kp]|seed|penalty|thinking|reasoning|effort|model"
+    r"|stream\w*|cache\w*|verbose|debug|colou?r|headless|format|indent|truncate|summari[sz]e|compact|markdown"
+    r"|tools|tool (?:choice|calls)|description|prompt|instructions?|name|role|content)\b"
+)
+
+
+def is_tuning(name: str) -> bool:
+    """A setting that is known to affect only how well or how cheaply the work is done."""
+    return bool(_TUNING.search(words(name))) or words(name) in ("limit", "max", "min")
+
+
+def is_limit(name: str) -> bool:
+    """A bound on anything that is not known to be tuning."""
+    return bool(_LIMIT.search(words(name))) and not is_tuning(name)
 
 
 def looks_like_a_guard(name: str) -> bool:
