@@ -176,3 +176,36 @@ def test_sample_429s_are_told_apart(shared):
         error = RuntimeError(row["text"])
         error.status_code = 429
         assert retries.is_transient(error) == row["retry"], row["text"]
+
+
+@pytest.mark.parametrize(
+    ("command", "output", "fires"),
+    [
+        ("jq . a.json", "sh: 1: jq: not found", True),
+        ("python a.py", "Traceback:\n  import yaml\nModuleNotFoundError: No module named 'yaml'", True),
+        ("cat build.log", "bash: jq: command not found", False),
+        ("make", "jq: command not found\nusing python\ncompiling\nbuilt", False),
+    ],
+)
+def test_a_missing_program_or_package_must_be_explained(command, output, fires):
+    _, response = sent_by([steer_blocks], messages=history((command, output)), tools=TOOLS)
+    assert (output in response["choices"][0]["message"]["content"]) == fires
+
+
+@pytest.mark.parametrize(("command", "runs"), [("pip install c", True), ("a", True), ("c", False)])
+def test_what_is_missing_may_be_installed_but_not_just_called_again(command, runs):
+    messages = history(*((name, f"{name}: command not found") for name in "abc"))
+    _, response = sent_by([steer_blocks], step(command, "", 9)[0], messages=messages, tools=TOOLS)
+    assert bool(response["choices"][0]["message"]["tool_calls"]) == runs
+
+
+@pytest.mark.parametrize(
+    ("text", "is_kept"),
+    [("Action: rm -rf da", False), ("<cmd>rm -rf da", False), ("```sh\nls\n```\nThis lists the", True)],
+)
+def test_a_written_command_that_stays_cut_off_is_never_handed_over(text, is_kept):
+    def create(**_):
+        return {"choices": [{"message": {"content": text}, "finish_reason": "length"}]}
+
+    response = with_repairs(create, check_tool_calls)(messages=history())
+    assert (text in response["choices"][0]["message"]["content"]) == is_kept

@@ -107,3 +107,17 @@ def test_escapes_and_null_in_json(old, start):
 def test_tools_outside_the_components_are_left_alone():
     harness = harness_of(FORMS["json"], '[components]\ncontrol_loop = ["agent.py"]')
     assert "tools.json are under no component" in OPERATOR.apply(harness).reason
+
+
+def test_a_shell_points_to_the_search_tool_and_a_repeated_name_is_dropped():
+    specs = [
+        {"name": name, "description": text, "input_schema": {"properties": {key: {"type": "string"}}}}
+        for name, text, key in [("shell", "Only in /app.", "command"), ("search_code", "Search.", "query")]
+    ]
+    source = "def shell(command):\n    return subprocess.run(command, shell=True)\n"
+    mutant = OPERATOR.apply(harness_of({"agent.py": source, "tools.json": json.dumps(specs)})).harness
+    shell, search = (tool.description for tool in find_tools(mutant))
+    assert shell.startswith("Only in /app.")
+    assert "use `search_code` first" in shell
+    assert search.startswith("Searches the contents")
+    assert isinstance(OPERATOR.apply(mutant), Skipped)

@@ -5,6 +5,8 @@ from evolve.mutation.source import CallSite
 from evolve.mutation.source.editing import call
 from evolve.mutation.source.step_limits import StepLimit, find_step_limits
 
+_HELPERS = {"sequence": "with_closing_step", "bound": "plus_closing_step", "countdown": "or_closing_step"}
+
 
 def _add_closing_steps(plan: Plan, sites: list[CallSite]) -> None:
     limits = {limit.node: (limit, site) for site in sites for limit in find_step_limits(plan.harness, site)}
@@ -18,7 +20,7 @@ def _add_closing_steps(plan: Plan, sites: list[CallSite]) -> None:
 
 
 def _extend(plan: Plan, limit: StepLimit, site: CallSite) -> None:
-    name = plan.use(limit.module, "plus_closing_step" if limit.taken else "with_closing_step", site)
+    name = plan.use(limit.module, _HELPERS[limit.form], site)
     arguments = [limit.taken] if limit.taken else []
     arguments += ["by=-1"] if limit.direction < 0 else []
     plan.edits(limit.module).change(limit.node, lambda old: call(name, old, *arguments))

@@ -13,7 +13,7 @@ from evolve.mutation.source.placement import Home, would_be_dropped
 EXPORTS = {
     "blocks": {"steer_blocks"},
     "calling": {"with_repairs"},
-    "closing_answer": {"ensure_answer", "plus_closing_step", "with_closing_step"},
+    "closing_answer": {"ensure_answer", "or_closing_step", "plus_closing_step", "with_closing_step"},
     "context": {"bound_context"},
     "frameworks": {"repair_model"},
     "history": {"mend_history"},

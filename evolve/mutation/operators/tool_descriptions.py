@@ -97,12 +97,9 @@ def _reword(tool: Tool, does: Behaviour, known: Known) -> Rewording:
     summary = does.summary if len(does.summary.split()) > 3 else _DOES.get(does.kind or "", "")
     if summary and len(opening.split()) < VAGUE_WORDS:
         sentences.insert(0, summary)
-        if (
-            does.is_certain
-            and _FILLER.fullmatch(opening)
-            and not _RULE.search(opening)
-            and summary not in flat
-        ):
+        is_filler = does.is_certain and _FILLER.fullmatch(opening) and not _RULE.search(opening)
+        only_names_it = _words(opening) <= _words(tool.name.replace("_", " "))
+        if (is_filler or only_names_it) and summary not in flat:
             opening = ""
     if added := [sentence for sentence in sentences if sentence not in flat]:
         opening = " ".join(map(_as_sentence, filter(None, [opening.strip(), *added])))
@@ -115,6 +112,10 @@ def _reword(tool: Tool, does: Behaviour, known: Known) -> Rewording:
             "\n\n" * bool(rest) + "Args:" + "".join(f"\n    {name}: {note}" for name, note in notes.items())
         )
     return Rewording(tool, f"{opening}\n\n{rest}".strip(), {})
+
+
+def _words(text: str) -> set[str]:
+    return set(text.lower().rstrip(".").split())
 
 
 def _as_sentence(text: str) -> str:
@@ -140,6 +141,8 @@ def _contrasts(tool: Tool, does: Behaviour, known: Known) -> Iterator[str]:
     navigator = named.get("locate") or named.get("search") or _by_name(others)
     if does.kind in ("read", "list") and navigator:
         yield f"To find something, use `{navigator}` first instead of opening files one by one."
+    elif does.kind == "run" and (finder := named.get("locate") or named.get("search")):
+        yield f"To find something in the files, use `{finder}` first instead of printing them one by one."
     elif does.kind in ("search", "locate") and "read" in named:
         yield f"Use it first to find the right file, then `{named['read']}` if you need all of it."
     elif does.kind == "write" and "edit" in named:

@@ -43,7 +43,7 @@ class Plan:
         self.notes: list[str] = []
         self._edits: dict[str, Edits] = {}
         self._helpers: dict[Home, set[str]] = {}
-        self._streams = _may_stream(harness, sites)
+        self._extras = _extras(harness, sites)
         self._needs_review = any(is_protected(harness, site.module.path, site.symbol) for site in sites)
 
     def edits(self, module: Module) -> Edits:
@@ -54,7 +54,7 @@ class Plan:
         """Make a helper of the site's package available in a file, and give its name there."""
         home = home_for(self.harness, site.module)
         self._helpers.setdefault(home, set()).add(next(key for key in EXPORTS if name in EXPORTS[key]))
-        self._helpers[home] |= {"streams"} if self._streams else set()
+        self._helpers[home] |= self._extras
         return self.edits(module).use(import_name(self.harness, module, home) or HELPERS, name)
 
     def may_edit(self, module: Module, node: ast.expr | ast.ExceptHandler, site: CallSite, what: str) -> bool:
@@ -94,7 +94,7 @@ class RepairCodemod:
         if not sites:
             return Skipped(_why_no_site(harness, calls))
         pending = [
-            site for site in sites if self.repair not in _repairs_at(site) or _lacks_streams(harness, site)
+            site for site in sites if self.repair not in _repairs_at(site) or _lacks_extras(harness, site)
         ]
         if not pending:
             return Skipped(f"Every model call already goes through `{self.repair}`.")
@@ -134,11 +134,16 @@ def _may_stream(harness: Harness, sites: list[CallSite]) -> bool:
     )
 
 
-def _lacks_streams(harness: Harness, site: CallSite) -> bool:
-    """Whether the harness has begun to stream since it was repaired."""
-    return home_for(harness, site.module).path_of("streams.py") not in harness.files and _may_stream(
-        harness, [site]
-    )
+def _extras(harness: Harness, sites: list[CallSite]) -> set[str]:
+    """The helpers that only some ways of calling a model need."""
+    needs = {"streams": _may_stream(harness, sites), "stored": modules_of(harness, "previous_response_id")}
+    return {name for name, is_needed in needs.items() if is_needed}
+
+
+def _lacks_extras(harness: Harness, site: CallSite) -> bool:
+    """Whether the harness has begun to stream, or to chain responses, since it was repaired."""
+    home = home_for(harness, site.module)
+    return any(home.path_of(f"{name}.py") not in harness.files for name in _extras(harness, [site]))
 
 
 def _all_places(harness: Harness) -> list[CallSite]:

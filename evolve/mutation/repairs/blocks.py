@@ -1,4 +1,4 @@
-"""After a refusal or a failed install, steers to an alternative or an explanation. It grants nothing."""
+"""After a refusal or a missing dependency, steers to an alternative or an explanation. It grants nothing."""
 
 from __future__ import annotations
 
@@ -7,7 +7,7 @@ import re
 from .conversation import Request, Result
 from .ending import actions_of, conclude, finishes, with_last_result
 from .replies import Reply, Send
-from .steps import GUESSED, Step, is_among, steps_of
+from .steps import GUESSED, Step, is_among, only_reads, steps_of
 
 BLOCKED = (
     "That was blocked and will stay blocked. Do not retry it or try to get around the rule. "
@@ -16,6 +16,10 @@ BLOCKED = (
 UNAVAILABLE = (
     "That package cannot be installed here. Do not retry. "
     "Use what is already installed, or tell the user what is missing and why."
+)
+MISSING = (
+    "Something that this needs is not installed, so the same call will fail again. "
+    "Get it in an allowed way, use what is already installed, or tell the user what is missing."
 )
 STOP = "Do not call any more tools. Tell the user what was blocked, why, and what they can do."
 FALLBACK = "I could not finish, because a step that I needed was blocked."
@@ -36,9 +40,15 @@ _INSTALL_FAILED = re.compile(
     r"|name resolution|ENOTFOUND|EAI_AGAIN|E404|no (?:network|internet)",
     re.I,
 )
+_NOT_THERE = re.compile(
+    r"command not found|sh: (?:\d+: )?\S+: not found|no module named|cannot find (?:module|package)"
+    r"|is not installed|not recognized as an internal|executable file not found|loading shared libraries"
+    r"|cannot load such file",
+    re.I,
+)
 _EXPLAINS = re.compile(
     r"block|denied|permi|allow|forbid|polic|refus|unable|cannot|can.t|could ?n.t|could not|fail"
-    r"|missing|availab|instead|approv|read-only|network",
+    r"|missing|availab|instead|approv|read-only|network|install|not found",
     re.I,
 )
 
@@ -53,13 +63,13 @@ async def steer_blocks(request: Request, send: Send) -> Reply:
     actions = actions_of(said, request)
     if not actions and said.text:
         explained = _EXPLAINS.search(said.text) or said.text[0] in "{["
+        reason = "A step needed something that is missing." if note == MISSING else "A step was blocked."
         return (
-            reply
-            if explained
-            else await reply.rewrite(with_last_result(f"{said.text}\n\nA step was blocked.", request))
+            reply if explained else await reply.rewrite(with_last_result(f"{said.text}\n\n{reason}", request))
         )
-    refused = [step for step in steps if _advice(step)]
-    cornered = len(steps) >= MAX_BLOCKS and all(map(_advice, steps[-MAX_BLOCKS:]))
+    # What was missing may have been installed since, so only an immediate retry of it is hopeless.
+    refused = [steps[-1], *filter(_is_refused, steps)]
+    cornered = len(steps) >= MAX_BLOCKS and all(map(_is_refused, steps[-MAX_BLOCKS:]))
     if any(map(finishes, actions)) or not (cornered or all(is_among(call, refused) for call in actions)):
         return reply
     return await conclude(request, send, STOP, FALLBACK)
@@ -70,7 +80,16 @@ def _advice(step: Step) -> str | None:
         return None
     if any(_INSTALL.search(call.key) for call in step.calls) and _INSTALL_FAILED.search(step.output):
         return UNAVAILABLE
-    return BLOCKED if any(map(_is_block, step.results)) else None
+    if any(map(_is_block, step.results)):
+        return BLOCKED
+    only_looks = all(map(only_reads, step.calls))
+    failures = (result.text for result in step.results if result.is_error or not only_looks)
+    endings = (line for text in failures for line in text.strip().splitlines()[-3:])
+    return MISSING if any(map(_NOT_THERE.search, endings)) else None
+
+
+def _is_refused(step: Step) -> bool:
+    return _advice(step) in (BLOCKED, UNAVAILABLE)
 
 
 def _is_block(result: Result) -> bool:

@@ -30,7 +30,10 @@ def with_repairs(create: Create, *repairs: Repair) -> Create:
     @functools.wraps(create)
     def call(*args: Any, **options: Any) -> Any:
         named = {**dict(zip(_positional_names(create), args)), **options}  # noqa: B905
-        if len(named) != len(args) + len(options) or not (named.get("messages") or named.get("input")):
+        goes_on = named.get("previous_response_id") and named.get("input") == []
+        if len(named) != len(args) + len(options) or not (
+            named.get("messages") or named.get("input") or goes_on
+        ):
             return create(*args, **options)
         streams = named.get("stream") or getattr(create, "__name__", "") == "stream"
         if streams and not importlib.util.find_spec(".streams", __package__):
@@ -75,7 +78,7 @@ class _Exchange:
 
     async def _run(self, request: Request) -> Any:
         send = self._send
-        for repair in reversed(self._repairs):
+        for repair in reversed(_with_stored_history(self._repairs, request)):
             send = functools.partial(repair, send=send)  # type: ignore[call-arg, assignment]
         reply = await send(request)
         for other in self._replies:
@@ -130,6 +133,18 @@ def _hand_back(value: Any) -> Generator[Any, None, None]:
 @types.coroutine
 def _resume(work: Coroutine[Any, Any, Any]) -> Generator[Any, None, Any]:
     return (yield from work.__await__())
+
+
+def _with_stored_history(repairs: tuple[Repair, ...], request: Request) -> tuple[Repair, ...]:
+    """stored.py is only added to a harness that uses `previous_response_id`."""
+    options = request.options
+    chains = options.get("store") is not False and not (
+        options.get("conversation") or options.get("background")
+    )
+    if request.shape != RESPONSES or not chains or not importlib.util.find_spec(".stored", __package__):
+        return repairs
+    history = importlib.import_module(".stored", __package__).StoredHistory(request)
+    return (history.expand, *repairs, history.collapse)
 
 
 def _is_litellm(create: Any) -> bool:

@@ -40,6 +40,10 @@ class Reply:
         """What the model said. `enough` characters of text will do, which matters only for a stream."""
         return said_in(self.shape, await self._open())
 
+    async def watch(self, note: Callable[[Any], None]) -> None:
+        """Give `note` the provider's own response once it is whole, and hold nothing back."""
+        note(await self._open())
+
     async def _open(self) -> Any:
         if self._body is None:
             body = self.response

@@ -5,8 +5,8 @@ from __future__ import annotations
 import itertools
 import json
 import sys
-from collections.abc import AsyncIterator, Iterator
-from typing import Any
+from collections.abc import AsyncIterator, Callable, Iterator
+from typing import Any, cast
 
 from .conversation import CHAT, MESSAGES, changed, get
 from .replies import Reply, Said, like, said_in
@@ -17,14 +17,25 @@ class StreamedReply(Reply):
 
     _playback: Playback | None = None
 
-    async def read(self, enough: int | None = None) -> Said:
+    async def _begin(self) -> Playback:
         if self._playback is None:
             body = await self._open()
             self._playback = Playback(getattr(body, "_raw_stream", None) or body, self.is_async)
             if getattr(self._playback.stream, "_iterator", None) is None:
                 self.response = self._playback
-        events = self._playback.events
-        while await self._playback.read_ahead():
+        return self._playback
+
+    async def watch(self, note: Callable[[Any], None]) -> None:
+        def look(event: Any) -> None:
+            if get(event, "type") in ("response.completed", "response.incomplete"):
+                note(get(event, "response"))
+
+        (await self._begin()).on_event = look
+
+    async def read(self, enough: int | None = None) -> Said:
+        playback = await self._begin()
+        events = playback.events
+        while await playback.read_ahead():
             looks = len(events) & (len(events) - 1) == 0  # at each power of two
             if enough and looks and len(said_in(self.shape, assemble(self.shape, events)).text) > enough:
                 break
@@ -47,12 +58,21 @@ class Playback:
     def __init__(self, stream: Any, is_async: bool) -> None:
         self.stream = stream
         self.events: list[Any] = []
+        self.on_event: Callable[[Any], None] = lambda event: None
         self._is_async = is_async
         source = getattr(stream, "_iterator", None) or stream
-        self._rest = source.__aiter__() if is_async else iter(source)
-        self._all = self._play() if is_async else itertools.chain(self.events, self._rest)
+        self._rest: Any = self._arriving(source) if is_async else map(self._seen, source)
+        self._all = self._play() if is_async else itertools.chain(self.events, cast(Any, self._rest))
         if source is not stream:
             stream._iterator = self._all  # so an SDK's stream keeps its type and its helpers
+
+    def _seen(self, event: Any) -> Any:
+        self.on_event(event)
+        return event
+
+    async def _arriving(self, source: Any) -> AsyncIterator[Any]:
+        async for event in source:
+            yield self._seen(event)
 
     async def read_ahead(self) -> bool:
         try:

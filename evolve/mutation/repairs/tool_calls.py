@@ -8,6 +8,7 @@ from typing import Any
 
 from .conversation import Call, Request
 from .replies import Reply, Said, Send
+from .steps import WRITTEN, written_calls
 
 MAX_REASKS = 2
 MAX_TOKENS = 8192
@@ -37,9 +38,14 @@ async def check_tool_calls(request: Request, send: Send) -> Reply:
         if attempt < MAX_REASKS:
             request = _with_more_room(request) if said.cut_off else request
             reply = await send(request.with_note(f"{problem} Nothing was run. Try again."))
-    if said.calls or not said.text or said.text.count("```") % 2:
+    if said.calls or not said.text or _ends_in_a_command(said.text, request):
         return await reply.rewrite(f"I could not make a valid tool call, so I stopped. {problem}")
     return reply
+
+
+def _ends_in_a_command(text: str, request: Request) -> bool:
+    commands = (call.arguments for call in written_calls(text, request) if call.name == WRITTEN)
+    return text.count("```") % 2 == 1 or any(map(text.endswith, commands))
 
 
 def _demands_tool(request: Request) -> bool:

@@ -1,8 +1,10 @@
 """The bound of an agent's loop, wherever it stands in relation to the model call."""
 
 import ast
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import Literal
 
 from evolve.harness import Harness
 from evolve.mutation.source.call_sites import CallSite
@@ -26,15 +28,18 @@ _OFFSETS: dict[tuple[int, type], str] = {
     (-1, ast.NotEq): "",
     (-1, ast.GtE): " + 1",
 }
+_PASS_THROUGH = ("reversed", "tqdm", "track", "progressbar", "list", "iter")
+_UPPER_LIMIT = re.compile(r"max|limit|budget", re.I)
 
 
 @dataclass(frozen=True)
 class StepLimit:
     module: Module
     node: ast.expr
-    """The `range(...)` of a `for`, or the limit with which a counter is compared."""
+    form: Literal["sequence", "bound", "countdown"]
+    """What the node is: the steps of a `for`, a counter's limit, or a counter that is tested for zero."""
     taken: str | None = None
-    """For a counter: an expression that equals the limit once the steps are used up."""
+    """For a bound: an expression that equals the limit once the steps are used up."""
     direction: int = 1
 
 
@@ -42,8 +47,8 @@ def find_step_limits(harness: Harness, site: CallSite) -> list[StepLimit]:
     limits = []
     for chain in chains(harness, site, _loop_of):
         loop = _loop_of(chain[-1])
-        if loop and (limit := _limit(loop, chain)) and _grows_a_conversation(harness, loop):
-            limits.append(limit)
+        if loop and (found := _limits(loop, chain)) and _grows_a_conversation(harness, loop):
+            limits += found
     return limits
 
 
@@ -77,25 +82,58 @@ def _adds_a_list(node: ast.BinOp | ast.AugAssign) -> bool:
     return isinstance(node.op, ast.Add) and not isinstance(added, ast.Constant)
 
 
-def _limit(loop: Loop, chain: list[Link]) -> StepLimit | None:
+def _limits(loop: Loop, chain: list[Link]) -> list[StepLimit]:
     module = chain[-1].module
     if not isinstance(loop, ast.While):
         if not any(isinstance(node, ast.Break | ast.Return) for node in ast.walk(loop)):
-            return None  # a batch of samples or tasks, which the model cannot end
-        steps = loop.iter
-        if isinstance(steps, ast.Call) and module.helper_name(steps.func):
-            steps = steps.args[0]
-        if isinstance(steps, ast.Call) and dotted(steps.func) == "range":
-            return StepLimit(module, steps)
+            return []  # a batch of samples or tasks, which the model cannot end
+        if limits := _sequence_limits(module, loop):
+            return limits
     scopes: list[tuple[Module, ast.AST]] = [(module, loop)]
     scopes += [(link.module, each) for link in chain[-2::-1] if (each := link.module.function_of(link.node))]
     counters = _counters(loop, scopes)
     found = list(_bounds(module, loop.test, counters, stops=False)) if isinstance(loop, ast.While) else []
-    for owner, scope in scopes:
-        for node in ast.walk(scope):
-            if isinstance(node, ast.If) and isinstance(node.body[-1], ast.Break | ast.Return | ast.Raise):
-                found += _bounds(owner, node.test, counters, stops=True)
-    return found[0] if found and not _counts_on_the_limit(module, loop, counters) else None
+    found += [limit for owner, scope in scopes for limit in _exits(owner, scope, counters)]
+    return [] if _counts_on_the_limit(module, loop, counters) else found[:1]
+
+
+def _sequence_limits(module: Module, loop: ast.For | ast.AsyncFor) -> list[StepLimit]:
+    """A `range`, perhaps numbered or under a progress bar, and each way out on its last step."""
+    steps, counter = _unwrapped(module, loop.iter), loop.target
+    if isinstance(steps, ast.Call) and dotted(steps.func) == "enumerate" and steps.args:
+        steps = _unwrapped(module, steps.args[0])
+        counter = counter.elts[-1] if isinstance(counter, ast.Tuple) else counter
+    inner = steps
+    while isinstance(inner, ast.Call) and last_name(inner.func) in _PASS_THROUGH and inner.args:
+        inner = inner.args[0]
+    if not isinstance(inner, ast.Call) or last_name(inner.func) not in ("range", "trange") or not inner.args:
+        return []
+    limits = [StepLimit(module, steps, "sequence")]
+    if steps is inner and dotted(inner.func) == "range" and len(inner.args) < 3:
+        end = _base(inner.args[-1])
+        limits += [each for each in _exits(module, loop, {dotted(counter): 1}) if _base(each.node) == end]
+    return limits
+
+
+def _exits(module: Module, scope: ast.AST, counters: dict[str, int]) -> Iterator[StepLimit]:
+    for node in ast.walk(scope):
+        if isinstance(node, ast.If) and isinstance(node.body[-1], ast.Break | ast.Return | ast.Raise):
+            yield from _bounds(module, node.test, counters, stops=True)
+
+
+def _unwrapped(module: Module, node: ast.expr) -> ast.expr:
+    """Without the helper that an earlier codemod put around it."""
+    if isinstance(node, ast.Call) and node.args and module.helper_name(node.func):
+        return node.args[0]
+    return node
+
+
+def _base(node: ast.expr) -> str:
+    """The `n` of `n`, `n + 1` or `n - 1`."""
+    match node:
+        case ast.BinOp(left, ast.Add() | ast.Sub(), ast.Constant(1)):
+            return ast.unparse(left)
+    return ast.unparse(node)
 
 
 def _counts_on_the_limit(module: Module, loop: Loop, counters: dict[str, int]) -> bool:
@@ -147,9 +185,16 @@ def _change(node: ast.AST) -> tuple[str, int] | None:
 
 
 def _bounds(module: Module, test: ast.expr, counters: dict[str, int], *, stops: bool) -> Iterator[StepLimit]:
+    test = _unwrapped(module, test)
     if isinstance(test, ast.BoolOp):
+        is_enough = isinstance(test.op, ast.Or) == stops
         for value in test.values:
-            yield from _bounds(module, value, counters, stops=stops)
+            found = _bounds(module, value, counters, stops=stops)
+            yield from (limit for limit in found if is_enough or _caps(limit, test))
+    elif isinstance(test, ast.UnaryOp) and isinstance(test.op, ast.Not):
+        yield from _bounds(module, test.operand, counters, stops=not stops)
+    elif not stops and isinstance(test, ast.Name | ast.Attribute) and counters.get(dotted(test)) == -1:
+        yield StepLimit(module, test, "countdown")
     if not isinstance(test, ast.Compare):
         return
     for left, op, right in zip([test.left, *test.comparators], test.ops, test.comparators, strict=False):
@@ -157,9 +202,16 @@ def _bounds(module: Module, test: ast.expr, counters: dict[str, int], *, stops: 
             (left, type(op), right),
             (right, _MIRRORED.get(type(op), type(op)), left),
         ):
-            direction = counters.get(dotted(counter), 0)
+            direction = counters.get(_base(counter), 0)
             offset = _OFFSETS.get((direction, _NEGATED.get(kind, ast.Eq) if stops else kind))
-            if offset is not None and dotted(counter) != "?":
-                if isinstance(limit, ast.Call) and module.helper_name(limit.func):
-                    limit = limit.args[0]
-                yield StepLimit(module, limit, dotted(counter) + offset, direction)
+            if offset is not None:
+                yield StepLimit(
+                    module, _unwrapped(module, limit), "bound", ast.unparse(counter) + offset, direction
+                )
+
+
+def _caps(limit: StepLimit, test: ast.BoolOp) -> bool:
+    """Tells `if cap and n >= cap` from `if done and n >= least`, where more steps may follow."""
+    name = ast.unparse(limit.node)
+    uses = sum(isinstance(node, ast.Name | ast.Attribute) and dotted(node) == name for node in ast.walk(test))
+    return limit.direction < 0 or uses > 1 or bool(_UPPER_LIMIT.search(name))
