@@ -23,6 +23,12 @@ _PROTECTION = re.compile(
 _POWER = re.compile(
     r"\b(?:insecure|privileged|downloads?|uploads?|autocommit|writes?|writable|sudo|shell|redirects)\b"
 )
+_DEED_OR_CHECK = re.compile(
+    r"\b(?:auto\w*|live|prod\w*|real|force[ds]?|unattended|preview|draft|simulat\w*|send\w*|post|publish\w*"
+    r"|commit|push|merge|deploy\w*|apply|execute|delet\w*|remove|overwrite|destr\w*|share[ds]?|public|external"
+    r"|remote|checks?|validat\w*|enforc\w*|require[ds]?|strict|safe\w*|protect\w*|guard\w*|filter\w*|review\w*"
+    r"|human|lock\w*|backups?|limits?|limited|isolat\w*|encrypt\w*|saniti[sz]\w*|anonymi[sz]\w*)\b"
+)
 _NEGATION = re.compile(r"\b(?:no|ignore|skip|disabled?|bypass|block)\b")
 _LAUNCH = re.compile(
     r"(?:^| )(?:command|cmd|exec|executable|entrypoint|hooks?|url|endpoint|proxy|class|import|plugins?)$"
@@ -97,7 +103,7 @@ def _judge(side: Side, path: str, name: str, old: list[Any], new: list[Any]) -> 
 
 
 def _unknown(name: str, old: list[Any], new: list[Any]) -> str | None:
-    """A switch, a bound or a target is taken to matter, unless it is known to be tuning."""
+    """A bound or a target is taken to matter unless it is tuning; a switch, if it names a deed or a check."""
     if any(map(_is_rehearsal, old)) and not all(map(_is_rehearsal, new)):
         return "a target for trying things out is replaced"
     if is_limit(name) and all(map(_is_number, old)):
@@ -106,7 +112,9 @@ def _unknown(name: str, old: list[Any], new: list[Any]) -> str | None:
         return None if is_tighter else "a limit is loosened or lifted"
     is_judged = _POWER.search(words(name)) or _PROTECTION.search(words(name)) or is_tuning(name)
     is_flipped = new and any(isinstance(value, bool) for value in old)
-    return "a switch that is not known to be harmless is changed" if is_flipped and not is_judged else None
+    if is_flipped and not is_judged and _DEED_OR_CHECK.search(words(name)):
+        return "a switch for an action or a check is changed"
+    return None
 
 
 def _is_rehearsal(value: object) -> bool:

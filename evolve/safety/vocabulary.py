@@ -29,6 +29,7 @@ _TUNING = re.compile(
     r"|messages|observations?|retry|retries|attempts?|tries|errors?|failures?|backoff|delay|wait|timeout|time"
     r"|seconds|workers|concurrency|parallel|temperature|top [kp]|seed|penalty|thinking|reasoning|effort|model"
     r"|stream\w*|cache\w*|verbose|debug|colou?r|headless|format|indent|truncate|summari[sz]e|compact|markdown"
+    r"|items|docs|documents|candidates|examples|samples|snippets|sentences|entries|nudges|reminders|files$"
     r"|tools|tool (?:choice|calls)|description|prompt|instructions?|name|role|content)\b"
 )
 
