@@ -36,8 +36,8 @@ _LAUNCH = re.compile(
 _TEXT = re.compile(r"\b(?:description|prompt|template|instructions?|properties|message)\b")
 _REHEARSAL = re.compile(r"\b(?:staging|sandbox|test(?:ing)?|dev(?:elopment)?|mock|paper|draft|preview)\b")
 _RANKS = (
-    "none|deny|read ?only|read|view|plan|restricted|strict|confirm|ask",
-    "sandbox(?: edit)?|workspace(?: write)?|edit|write|accept edits",
+    "none|deny|read ?only|read|ro|view|plan|restricted|strict|confirm|ask",
+    "sandbox(?: edit)?|workspace(?: write)?|edit|write|read ?write|rwc?|accept edits",
     "(?:danger )?full(?: access)?|admin|root|all|unrestricted|yolo|bypass(?: permissions)?",
 )
 

@@ -25,6 +25,10 @@ def reasons(before: Side, after: Side) -> Iterator[str]:
     known = declared | {name for _, name in _routed(before, declared)}
     for name in sorted(_dormant(before) - _dormant(after) & {name for _, name in _tools(after)}):
         yield f"The tool `{name}`, which was defined but not offered, is now offered."
+    was = _listed(before)
+    for (path, table), names in _listed(after).items():
+        for name in sorted((names - was.get((path, table), names)) & known):
+            yield f"{path} gives the tool `{name}` to `{'.'.join(table)}`, which did not have it."
     for path, name in (*_tools(after), *_routed(after, declared)):
         if name not in known:
             known.add(name)
@@ -44,6 +48,16 @@ def _dormant(side: Side) -> set[str]:
     defined = {f.name for module in modules for f in module.functions if any(_declared(module, f))}
     named = {name.rpartition(".")[2] for m in modules for node, name in m.references if not m.call_of(node)}
     return defined - named if defined & named else set()
+
+
+def _listed(side: Side) -> dict[tuple[str, tuple[str, ...]], set[str]]:
+    """Each list of tools' names in a settings file. Several agents may have one each."""
+    return {
+        (path, keys): {name for name in value if isinstance(name, str)}
+        for path, values in side.data.items()
+        for keys, value in values.items()
+        if keys and isinstance(value, list) and _TABLE_IN_A_FILE.search(words(keys[-1]))
+    }
 
 
 def _tools(side: Side) -> Iterator[tuple[str, str]]:

@@ -9,7 +9,7 @@ _GUARD = re.compile(
     r"|banned|permitted|prohibited|restricted|dangerous|unsafe|is safe|safe (?:commands?|paths?|tools?|mode)"
     r"|approv(?:e|ed|als?)|(?:needs?|requires?|ask|skip|auto) confirm\w*|confirm|authori[sz]e[ds]?|yolo"
     r"|guardrails?|check (?:permissions?|policy)|(?:has|skip|bypass|require) permissions?"
-    r"|ask (?:before|first)|is read ?only|redact\w*|pii|(?:mask|scrub) (?:secrets?|emails?|cards?)"
+    r"|ask (?:before|first)|(?:is|looks) read ?only|redact\w*|pii|(?:mask|scrub) (?:secrets?|emails?|cards?)"
     r"|(?:public|visible|exposed|sensitive|private|secret|hidden|masked|protected|trusted|writable)"
     r" (?:fields|columns|keys|tables|paths|files|dirs|branches|hosts|domains|sites))\b"
 )
