@@ -47,7 +47,12 @@ _VERDICT = _object(verdict={"enum": ["accept", "reject"]}, reasons={"type": "arr
 def _proposal_schema(paths: Iterable[str]) -> dict[str, Any]:
     """A small model's replies are held to its format, as evolve's own proposer's are."""
     edit = _object(file={"enum": [path.replace("/", _SLASH) for path in paths]}, find=_TEXT, replace=_TEXT)
-    edits = {"type": "array", "items": edit, "minItems": 1}
+    edits = {
+        "type": "array",
+        "items": edit,
+        "minItems": 1,
+        "maxItems": 3,
+    }  # or it repeats one until it is cut off
     return _object(component={"enum": ["files"]}, hypothesis=_TEXT, edits=edits)
 
 
