@@ -165,8 +165,10 @@ class Production:
         began = next((moment for moment in moments if moment and math.isfinite(moment)), None)
         names = {"id": trace.id, "file": source.label, "task": trace.task, "trial": trace.trial}
         # A run with a time is the same run in a copy of its file.
-        known_by = (trace.id, position, began) if began else _undated(trace, source, position)
-        key = digest(trace.task, trace.trial, *known_by)
+        if began:
+            key = digest(trace.id, trace.task, trace.trial, position, began)
+        else:
+            key = digest(trace.task, trace.trial, *_undated(trace, source, position))
         reward = trace.reward
         if self._outcomes is not None:
             self._outcomes.apply(trace)
