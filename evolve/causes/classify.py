@@ -29,6 +29,8 @@ _BUG = (
     r"|indentation|recursion|reference|range|notimplemented)error\b(?!.*(?:fetch|terminated|api.?key"
     r"|_token\b|authentication|network|unterminated string|unexpected end of json)).*\s*\Z"
 )
+_BAD_SOURCE = r'File "[^"<\n]+", line \d+\n(?:.*\n){0,2}SyntaxError: .*\s*\Z'
+"""In a source file, so however it is worded, it is no reply that was cut off."""
 _STATUS = (
     r"(?:status(?:[ _]?code)?|code|error|http(?:/[\d.]+)?|returned|response|failed|with)\W{1,5}([45]\d\d)\b"
     r"(?![.,]\d)"
@@ -75,6 +77,8 @@ def classify_error(text: str, status: int | None = None) -> ErrorClass:
 
 @lru_cache(maxsize=1024)
 def _classify(text: str, status: int | None) -> tuple[Cause, bool]:
+    if re.search(_BAD_SOURCE, text):
+        return Cause.HARNESS_CRASH, False
     # A stack's frames quote source code, whose words (`timeout=`, `except RateLimitError`) mislead.
     cased = re.sub(_FRAME, "", re.sub(_COLOUR, "", text)).replace("’", "'")
     text = cased.lower()

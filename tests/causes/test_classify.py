@@ -67,3 +67,14 @@ def test_any_mix_of_words_gets_a_class():
 
 def test_every_cause_has_a_remedy():
     assert all(remedy(cause).endswith(".") for cause in Cause)
+
+
+@pytest.mark.parametrize(
+    ("file", "cause"), [("/app/model.py", "harness_crash"), ("<unknown>", "truncated_output")]
+)
+def test_an_unterminated_string_is_a_cut_reply_only_outside_a_source_file(file, cause):
+    printed = (
+        f'Traceback (most recent call last):\n  File "{file}", line 1\n    print("Error:\n          ^\n'
+        "SyntaxError: unterminated string literal (detected at line 1)"
+    )
+    assert classify_error(printed).cause == cause
