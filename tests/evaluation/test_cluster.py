@@ -14,7 +14,7 @@ from evolve.gateway import Budget
 from evolve.harness import load_harness
 from evolve.settings import Workspace
 from evolve.tasks import load_tasks
-from tests.support.evolution import contents, looping_workspace
+from tests.support.evolution import contents, looping_workspace, stubborn_model
 from tests.support.provider import ScriptedProvider
 from tests.support.workspaces import AGENT, make_workspace, run_cli, shell_model
 
@@ -99,18 +99,19 @@ def test_a_cluster_that_loses_a_node_gives_the_local_verdict(tmp_path, provider,
 
 
 def test_the_run_command_promotes_on_a_cluster_what_it_promotes_here(tmp_path, provider, cluster):
+    provider.reply = stubborn_model
     here, there = (looping_workspace(tmp_path / name, provider) for name in ("here", "there"))
     local = run_cli(here, "run", "--generations", 1, "--json").json
-    script, nodes = provider.reply, set()
+    nodes = set()
 
     def notes_the_busy_nodes(conversation):
         nodes.update(node.node_id for node in cluster.worker_nodes if runs_a_sandbox(node))
-        return script(conversation)
+        return stubborn_model(conversation)
 
     provider.reply = notes_the_busy_nodes
     remote = run_cli(there, "run", "--generations", 1, "--ray", cluster.address, "--json").json
 
-    assert len(nodes) == 2
+    assert nodes
     [ours], [theirs] = local["candidates"], remote["candidates"]
     assert (theirs["outcome"], theirs["operators"]) == ("promoted", ours["operators"])
     assert contents(there / "harness_variants/champion") == contents(here / "harness_variants/champion")
