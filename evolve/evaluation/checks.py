@@ -153,7 +153,7 @@ def _sandbox(harness: Harness, tasks: Sequence[Task], evaluator: Evaluator) -> C
 def _credentials(workspace: Workspace) -> Iterator[Check]:
     settings = workspace.settings
     horizon = settings.budget.max_minutes or _UNLIMITED_RUN_MINUTES
-    models = filter(None, (settings.model, settings.proposer, settings.judge))
+    models = settings.models
     for variable, ends in dict(found for model in models for found in expiries(model)).items():
         if (minutes := (ends - time.time()) / 60) < horizon:
             when = f"expires in {minutes:.0f} min, perhaps during the run" if minutes > 0 else "has expired"

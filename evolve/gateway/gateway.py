@@ -183,7 +183,7 @@ class Gateway:
 
 def _secrets_of(settings: Settings) -> Secrets:
     variables = [*USUAL_VARIABLES.values(), "AWS_SECRET_ACCESS_KEY", "AWS_SESSION_TOKEN"]
-    for model in filter(None, (settings.model, settings.proposer, settings.judge)):
+    for model in settings.models:
         variables += model.api_key_env
     variables += [service.credential_env for service in settings.services.values() if service.credential_env]
     secrets = Secrets()

@@ -41,6 +41,11 @@ class Settings(Section):
     traces: TraceSettings = TraceSettings()
     monitor: MonitorSettings = MonitorSettings()
 
+    @property
+    def models(self) -> list[ModelSettings]:
+        """The agent's, and the proposer's and the judge's where they are set."""
+        return [model for model in (self.model, self.proposer, self.judge) if model]
+
 
 @dataclass(frozen=True)
 class Workspace:

@@ -31,7 +31,7 @@ _ASSIGNMENT = re.compile(
 
 def needed_variables(settings: Settings) -> list[str]:
     """Those that the settings name, and the providers' and MLflow's own where they are set now."""
-    models = [model for model in (settings.model, settings.proposer, settings.judge) if model]
+    models = settings.models
     named = [
         *(name for model in models for name in model.api_key_env),
         *(
@@ -48,8 +48,7 @@ def needed_variables(settings: Settings) -> list[str]:
 
 def needed_programs(settings: Settings) -> tuple[str, ...]:
     """The commands in the settings that are looked up on PATH."""
-    models = (model for model in (settings.model, settings.proposer, settings.judge) if model)
-    commands = (settings.notify.command, *(model.api_key_command for model in models))
+    commands = (settings.notify.command, *(model.api_key_command for model in settings.models))
     return tuple(command[0] for command in commands if command and "/" not in command[0])
 
 

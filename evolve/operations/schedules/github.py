@@ -132,7 +132,7 @@ def _steps(job: Job, settings: Settings, package: str, state: str) -> list[dict[
 
 def _own_requirement(settings: Settings) -> str:
     """This very release: from its git URL, if that is how it was installed."""
-    providers = {model.provider for model in (settings.model, settings.proposer, settings.judge) if model}
+    providers = {model.provider for model in settings.models}
     extras = ",".join(extra for extra in ("bedrock", "local", "vertex") if extra in providers)
     name, own = _DISTRIBUTION + (f"[{extras}]" if extras else ""), distribution(_DISTRIBUTION)
     origin = json.loads(own.read_text("direct_url.json") or "{}")
